@@ -1,0 +1,40 @@
+"""Runs lme4 + lmerTest on gene sets. Needs R with lmerTest (Debian's r-cran-lmertest)."""
+
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+
+def standardise_time(samples: pd.DataFrame) -> pd.DataFrame:
+    """On raw hours, lme4's optimiser is slow and can stop far short of the optimum."""
+    if "time" not in samples:
+        return samples
+    time = samples["time"]
+    return samples.assign(time=(time - time.mean()) / time.std())
+
+
+def lme4_loop(
+    expression: pd.DataFrame,
+    samples: pd.DataFrame,
+    sets: Mapping[str, Sequence[str]],
+    formula: str,
+    gene_covariance: str | None,
+) -> pd.DataFrame:
+    """One row a set. `formula` is written in full, and `sets` hold measured genes only."""
+    scaled = expression.div(expression.std(axis=1), axis=0)[samples.index]
+    membership = pd.concat(
+        pd.DataFrame({"set": number, "row": scaled.index.get_indexer(genes) + 1})
+        for number, genes in enumerate(sets.values())
+    )
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        scaled.reset_index(drop=True).to_csv(folder / "expression.tsv", sep="\t", index_label="row")
+        samples.to_csv(folder / "samples.tsv", sep="\t", index_label="sample")
+        membership.to_csv(folder / "sets.tsv", sep="\t", index=False)
+        script = Path(__file__).with_name("lme4_loop.R")
+        subprocess.run(["Rscript", script, folder, formula, gene_covariance or "none"], check=True)
+        table = pd.read_csv(folder / "lme4.tsv", sep="\t", index_col="set").sort_index()
+    return table.set_axis(pd.Index(list(sets), name="set"))

@@ -1,0 +1,48 @@
+"""Which gene sets change over a time course, and which genes drive them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gsmixed import datasets
+    from gsmixed.data.expression import collapse_probes
+    from gsmixed.data.gene_sets import GeneSets, read_gene_sets
+    from gsmixed.data.study import Study
+    from gsmixed.errors import InputError
+    from gsmixed.methods.mixed import mixed_model
+    from gsmixed.methods.mixed_result import MixedModelResult
+
+__version__ = "0.1.0"
+__all__ = [
+    "GeneSets",
+    "InputError",
+    "MixedModelResult",
+    "Study",
+    "collapse_probes",
+    "datasets",
+    "mixed_model",
+    "read_gene_sets",
+]
+
+# Loaded on first use, so that the command line's help need not wait for JAX.
+_HOMES = {
+    "GeneSets": "data.gene_sets",
+    "InputError": "errors",
+    "MixedModelResult": "methods.mixed_result",
+    "Study": "data.study",
+    "collapse_probes": "data.expression",
+    "mixed_model": "methods.mixed",
+    "read_gene_sets": "data.gene_sets",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"gsmixed.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"gsmixed.{name}")
+    raise AttributeError(f"module 'gsmixed' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,90 @@
+"""Matches gene sets to the genes that a study measured, then applies the size limits."""
+
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gsmixed.data.gene_sets import GeneSets, GeneSetSource, read_gene_sets
+from gsmixed.data.study import Study
+from gsmixed.errors import InputError, examples
+
+
+@dataclass(frozen=True)
+class Membership:
+    """The sets to test. `rows` lists their places in `genes`, one set after another."""
+
+    names: pd.Index
+    descriptions: list[str]
+    sizes: NDArray[np.intp]
+    rows: NDArray[np.intp]
+    genes: NDArray[np.object_]  # those in any set
+    values: NDArray[np.float64]  # (genes, samples)
+    skipped: pd.DataFrame
+
+    def span(self, name: str) -> slice:
+        """Where one set lies in `rows`."""
+        if name in self.skipped.index:
+            raise InputError(f"Set {name!r} was skipped: {self.skipped.loc[name, 'reason']}.")
+        if name not in self.names:
+            raise InputError(f"There is no set {name!r}. Use a name from the result's table.")
+        place = self.names.get_indexer(pd.Index([name]))[0]
+        start = self.sizes[:place].sum()
+        return slice(start, start + self.sizes[place])
+
+
+def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int) -> Membership:
+    if not isinstance(study, Study):
+        raise InputError("The first argument must be a Study. Make one with gsmixed.Study(expression, samples).")
+    if min_size > max_size:
+        raise InputError(f"min_size ({min_size}) is above max_size ({max_size}). Lower it.")
+    sets = read_gene_sets(source)
+    members = list(sets.values())
+    listed = np.fromiter(map(len, members), np.intp, len(members))
+    rows = np.fromiter(map(study.gene_rows.get, chain.from_iterable(members), repeat(-1)), np.intp, listed.sum())
+    n_genes = len(study.expression)
+    # Sorting puts a gene that a set lists twice side by side.
+    pairs = np.sort((np.repeat(np.arange(len(sets)), listed) * n_genes + rows)[rows >= 0])
+    if not len(pairs):
+        raise InputError(_no_match(study, sets))
+    owners, rows = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], n_genes)
+    sizes = np.bincount(owners, minlength=len(sets))
+    kept = (sizes >= max(min_size, 1)) & (sizes <= max_size)
+    if not kept.any():
+        raise InputError(
+            f"No set has {min_size} to {max_size} measured genes: they have {sizes.min()} to {sizes.max()}. "
+            f"Change min_size or max_size, or check the ids. {_both_sides(study, sets)}"
+        )
+
+    rows = rows[kept[owners]]
+    used = np.bincount(rows, minlength=n_genes) > 0
+    names = np.array(list(sets), object)
+    left = sizes[~kept]
+    reasons = np.where(left > max_size, f"more than {max_size} measured genes", f"fewer than {min_size} measured genes")
+    skipped = {"listed": listed[~kept], "size": left, "reason": np.where(left == 0, "no measured gene", reasons)}
+    return Membership(
+        names=pd.Index(names[kept], name="set"),
+        descriptions=list(map(sets.descriptions.get, names[kept], repeat(""))),
+        sizes=sizes[kept],
+        rows=(np.cumsum(used) - 1)[rows],
+        genes=study.expression.index.to_numpy(object)[used],
+        values=study.expression.to_numpy()[used],
+        skipped=pd.DataFrame(skipped, pd.Index(names[~kept], name="set")),
+    )
+
+
+def _both_sides(study: Study, sets: GeneSets) -> str:
+    listed = dict.fromkeys(chain.from_iterable(sets.values()))
+    return f"The sets list {examples(listed)}; the study has {examples(study.expression.index)}."
+
+
+def _no_match(study: Study, sets: GeneSets) -> str:
+    listed = set(chain.from_iterable(sets.values()))
+    if listed & set(study.constant_genes):
+        return "Every gene of the sets is constant across the samples. Check the expression table."
+    cure = "Use the same kind of id, from the same species, on both sides."
+    if {gene.upper() for gene in listed} & {gene.upper() for gene in study.gene_rows}:
+        cure = "They differ in letter case: check the species, then spell them alike."
+    return f"No gene of any set is in the study. {_both_sides(study, sets)} {cure}"

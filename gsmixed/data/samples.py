@@ -1,0 +1,114 @@
+"""Reads the sample table, aligns it with the expression table, and checks the columns in use."""
+
+import numpy as np
+import pandas as pd
+
+from gsmixed.data.tables import MISSING, FilePath, as_names, read_table
+from gsmixed.errors import InputError, examples
+
+
+def align_samples(source: pd.DataFrame | FilePath, expression: pd.DataFrame) -> pd.DataFrame:
+    """The sample table in the order of `expression`'s columns.
+
+    Sample names are the index or the column that matches most of those.
+    """
+    from_file = not isinstance(source, pd.DataFrame)
+    table = source if isinstance(source, pd.DataFrame) else read_table(source)
+    table = table.set_axis(as_names(table.columns), axis=1)
+    _refuse_repeats(table.columns[table.columns != ""], "The sample table's header", "Rename one.")
+    wanted = expression.columns
+    _refuse_repeats(wanted, "The expression table's header", "Give each sample its own name.")
+
+    candidates = {place: as_names(table.iloc[:, place]) for place in range(table.shape[1])}
+    if not from_file:
+        index = {-1: as_names(table.index)}
+        candidates = candidates | index if isinstance(table.index, pd.RangeIndex) else index | candidates
+    place = max(candidates, key=lambda place: wanted.isin(candidates[place]).sum())
+    names = candidates[place]
+    if not wanted.isin(names).any() and any(expression.index.isin(ids).all() for ids in candidates.values()):
+        raise InputError("The expression table has samples in rows. Transpose it, so that each row is a gene.")
+    _refuse_repeats(names[names != ""], "The sample table", "Keep one row a sample.")
+    _refuse_unmatched(wanted, names)
+
+    table = table.iloc[names.get_indexer(wanted), np.arange(table.shape[1]) != place].set_axis(wanted)
+    return table.apply(_parse_cells) if from_file else table.copy()
+
+
+def _refuse_repeats(names: pd.Index, where: str, cure: str) -> None:
+    if names.has_duplicates:
+        raise InputError(f"{where} has repeated names: {examples(names[names.duplicated()].unique())}. {cure}")
+
+
+def _refuse_unmatched(measured: pd.Index, described: pd.Index) -> None:
+    sides = {"expression": measured[~measured.isin(described)], "sample": described[~described.isin(measured)]}
+    problems = [f"Only in the {side} table: {examples(names)}." for side, names in sides.items() if len(names)]
+    if problems:
+        raise InputError(
+            f"Sample names do not match. {' '.join(problems)} Spell them alike, or remove them from that table."
+        )
+
+
+def _parse_cells(cells: pd.Series) -> pd.Series:
+    cells = cells.mask(cells.isin(MISSING))
+    numbers = pd.to_numeric(cells, errors="coerce")
+    # Labels such as 1.1 and 1.10 would merge as numbers.
+    return numbers if numbers.count() == cells.count() and numbers.nunique() == cells.nunique() else cells
+
+
+def column(samples: pd.DataFrame, name: str) -> pd.Series:
+    """A column with a value for every sample. Its name's letter case is free, where that is unambiguous."""
+    matches = [name] if name in samples else [other for other in samples if str(other).lower() == name.lower()]
+    if len(matches) != 1:
+        raise InputError(
+            f"The sample table has no column {name!r}. Its columns are {examples(samples.columns, 20)}: "
+            "use one of those, in `backticks` in a formula if it has spaces or signs."
+        )
+    values = samples[matches[0]]
+    cells = values.to_numpy()
+    empty = pd.isna(cells)
+    if cells.dtype.kind == "O":
+        empty |= np.array([isinstance(cell, str) and not cell.strip() for cell in cells])
+    if empty.any():
+        raise InputError(
+            f"Column {name!r} is empty for sample {examples(samples.index[empty])}. Fill it in, or drop the sample."
+        )
+    return values
+
+
+def numbers(values: pd.Series) -> "np.typing.NDArray[np.float64] | None":
+    """The column as floats, or None if it holds labels. Dates and durations count in days."""
+    if values.dtype.kind in "mM":
+        elapsed = values - values.min() if values.dtype.kind == "M" else values
+        return np.asarray(elapsed / pd.Timedelta(days=1), float)
+    if values.dtype.kind in "fiu":
+        return values.to_numpy(float)
+    if values.dtype.kind == "b" or isinstance(values.dtype, pd.CategoricalDtype):
+        return None
+    parsed = pd.to_numeric(values.to_numpy(object), errors="coerce").astype(float)
+    unreadable = np.isnan(parsed)
+    if not unreadable.any():
+        return parsed
+    if unreadable.mean() < 0.5:
+        raise InputError(
+            f"Column {values.name!r} mixes numbers with text: {examples(values[unreadable].unique())}. "
+            f"Correct those cells, or write C({values.name}) in the formula if its values are labels."
+        )
+    return None
+
+
+def levels(values: pd.Series) -> tuple["np.typing.NDArray[np.intp]", list[str]]:
+    """Each sample's level, and the levels' names: sorted, or in a Categorical's own order."""
+    if values.dtype.kind == "O" and not isinstance(values.dtype, pd.CategoricalDtype):
+        labels, codes = np.unique([str(cell).strip() for cell in values.tolist()], return_inverse=True)
+    else:
+        codes, found = pd.factorize(values, sort=True)
+        labels = np.asarray(found)
+    names = [str(label) for label in labels.tolist()]
+    folded = [name.casefold() for name in names]
+    alike = [name for name in names if folded.count(name.casefold()) > 1]
+    if alike and not isinstance(values.dtype, pd.CategoricalDtype):
+        raise InputError(
+            f"Column {values.name!r} has labels that differ only in letter case: {examples(alike)}. "
+            "Spell them alike, or rename them if they are different."
+        )
+    return codes, names

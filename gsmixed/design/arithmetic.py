@@ -1,0 +1,90 @@
+"""Computes the arithmetic in a formula by walking its syntax tree, so that no other code can run."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Polynomial
+
+from gsmixed.errors import InputError
+
+_MAX_DEGREE = 20
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
+_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "I": lambda values: values,
+    "center": lambda values: values - values.mean(),
+    "scale": lambda values: (values - values.mean()) / values.std(ddof=1),
+    **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "sin", "cos")},
+}
+
+
+def parse_expression(text: str) -> ast.expr:
+    """Column names, in backticks or with dots as in R, become plain `Name` nodes."""
+    quoted: dict[str, str] = {}
+
+    def stand_in(match: re.Match[str]) -> str:
+        name = f"_quoted_{len(quoted)}_"
+        quoted[name] = match[1]
+        return name
+
+    class Columns(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.Name:
+            return ast.Name(quoted.get(node.id, node.id))
+
+        def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+            dotted = ast.unparse(node)
+            return ast.Name(dotted.removeprefix("np.")) if re.fullmatch(r"[\w.]+", dotted) else node
+
+    try:
+        tree: ast.expr = Columns().visit(ast.parse(re.sub(r"`([^`]*)`", stand_in, text), mode="eval").body)
+    except (SyntaxError, RecursionError):
+        raise InputError(f"Cannot read {text!r} in the formula. If it is a column, put it in `backticks`.") from None
+    return tree
+
+
+def function_name(node: ast.expr) -> str | None:
+    return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
+
+
+def compute(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
+    """`lookup` gives a column's values."""
+    match node:
+        case ast.Name(id="pi"):
+            return np.float64(np.pi)
+        case ast.Name(id=name):
+            return lookup(name)
+        case ast.Constant(value=int() | float() as number) if abs(number) < 1e300:
+            return np.float64(number)
+        case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
+            return _OPERATORS[type(op)](compute(operand, lookup))
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+            result = _OPERATORS[type(op)](compute(left, lookup), compute(right, lookup))
+            if isinstance(result, Polynomial) and result.degree() > _MAX_DEGREE:
+                raise ValueError("degree too high")
+            return result
+        case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
+            return _FUNCTIONS[name](compute(argument, lookup))
+    raise InputError(
+        f"{ast.unparse(node)!r} is not allowed in a formula. Use columns, numbers, + - * / ^ and the functions "
+        f"C, poly, {', '.join(_FUNCTIONS)}; or add the values to the sample table as a column."
+    )
+
+
+def leading_power(node: ast.expr) -> tuple[int, float] | None:
+    """The degree and leading coefficient of an expression in one column, if it is a polynomial."""
+    try:
+        polynomial = compute(node, lambda _: Polynomial([0.0, 1.0])).trim()
+    except (TypeError, ValueError, AttributeError):
+        return None
+    return polynomial.degree(), polynomial.coef[-1]

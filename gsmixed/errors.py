@@ -1,0 +1,14 @@
+"""The error that bad input raises."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The input cannot be analysed as given. The message names the cause and the cure."""
+
+
+def examples(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, for a message."""
+    listed = [repr(str(item)) for item in items]
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more

@@ -1,11 +1,14 @@
 # The peer: lme4 + lmerTest, one gene set at a time. Called by peer.py.
-#   Rscript lme4_loop.R FOLDER FORMULA eigen|studentized|none
+#   Rscript lme4_loop.R FOLDER FORMULA eigen|studentized|none default|tight
 # FOLDER holds expression.tsv (already scaled), samples.tsv and sets.tsv; lme4.tsv is written there.
 suppressMessages(library(lmerTest))
 arguments <- commandArgs(TRUE)
 in_folder <- function(name) file.path(arguments[1], name)
 model <- as.formula(paste("y", arguments[2]))
 gene_covariance <- arguments[3]
+# By default lme4 stops early enough to move df by several percent on flat likelihoods.
+tolerances <- if (arguments[4] == "tight") list(xtol_abs = 1e-11, ftol_abs = 1e-13, xtol_rel = 0) else list()
+control <- lmerControl(optCtrl = tolerances, check.nlev.gtr.1 = "ignore")
 
 expression <- as.matrix(read.delim(in_folder("expression.tsv"), row.names = 1))
 samples <- read.delim(in_folder("samples.tsv"), row.names = 1, stringsAsFactors = TRUE)
@@ -29,7 +32,7 @@ fit_with_columns <- function(long, columns) {
   parsed$reTrms$Ztlist[[term]] <- as(t(columns), "CsparseMatrix")
   parsed$reTrms$Zt <- do.call(rbind, parsed$reTrms$Ztlist)
   criterion <- do.call(mkLmerDevfun, parsed)
-  optimum <- optimizeLmer(criterion)
+  optimum <- optimizeLmer(criterion, control = tolerances)
   fit <- mkMerMod(environment(criterion), optimum, parsed$reTrms, parsed$fr, mc = quote(lmer()))
   lmerTest:::as_lmerModLT(fit, criterion)
 }
@@ -39,12 +42,11 @@ fit_set <- function(rows) {
   gene <- rep(seq_along(rows), ncol(values))
   array <- rep(seq_len(ncol(values)), each = length(rows))
   long <- data.frame(y = c(values), gene = factor(gene), array = factor(array), samples[array, , drop = FALSE])
-  if (gene_covariance == "none") return(lmer(model, long))
+  if (gene_covariance == "none") return(lmer(model, long, control = control))
   residuals <- studentized_residuals(values)
   if (gene_covariance == "studentized") {
     long$studentized <- c(residuals)
     long$whole <- factor(1)
-    control <- lmerControl(check.nlev.gtr.1 = "ignore")
     return(lmer(update(model, . ~ . + (0 + studentized | whole)), long, control = control))
   }
   spectrum <- eigen(cov(t(residuals)), symmetric = TRUE)

@@ -22,6 +22,7 @@ def lme4_loop(
     sets: Mapping[str, Sequence[str]],
     formula: str,
     gene_covariance: str | None,
+    tight: bool = False,
 ) -> pd.DataFrame:
     """One row a set. `formula` is written in full, and `sets` hold measured genes only."""
     scaled = expression.div(expression.std(axis=1), axis=0)[samples.index]
@@ -35,6 +36,7 @@ def lme4_loop(
         samples.to_csv(folder / "samples.tsv", sep="\t", index_label="sample")
         membership.to_csv(folder / "sets.tsv", sep="\t", index=False)
         script = Path(__file__).with_name("lme4_loop.R")
-        subprocess.run(["Rscript", script, folder, formula, gene_covariance or "none"], check=True)
+        options = [gene_covariance or "none", "tight" if tight else "default"]
+        subprocess.run(["Rscript", script, folder, formula, *options], check=True)
         table = pd.read_csv(folder / "lme4.tsv", sep="\t", index_col="set").sort_index()
     return table.set_axis(pd.Index(list(sets), name="set"))

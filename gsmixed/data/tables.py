@@ -99,7 +99,7 @@ def _find_header(rows: list[list[str]], path: FilePath) -> tuple[int, list[str]]
     # A title fills a cell or two. A header fills as many as the body does, but for the corner.
     needed = max(int(np.median([count for count in counts if count] or [0])) - 1, 1)
     for line, (row, count) in enumerate(zip(rows, counts, strict=True)):
-        if width < 2 or count < needed or row[0].startswith("#") and count < 2:
+        if width < 2 or count < needed or (row[0].startswith("#") and count < 2):
             continue
         if len(row) >= width and any(row[1:]):
             return line, row

@@ -1,0 +1,3 @@
+from gsmixed.cli import main
+
+main()

@@ -1,0 +1,39 @@
+"""Prints a result's top sets to a terminal."""
+
+import re
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gsmixed.methods.result import SetResult
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def print_result(result: SetResult, top: int) -> None:
+    console = Console()
+    console.print(_plain(result.summary()), soft_wrap=True)
+    rows = result.table.head(top)
+    if rows.empty:
+        return
+    effect = "estimate" if "estimate" in rows and rows["estimate"].notna().any() else "stat"
+    numbers = {"size": "{:d}", effect: "{:.3g}", "pvalue": "{:.2g}", "padj": "{:.2g}"}
+    described = rows["description"].mask(rows["description"].str.startswith("http"), "")
+    cells = {"set": (rows.index.to_series() + " " + described).str.strip()}
+    cells |= {name: rows[name].map(pattern.format) for name, pattern in numbers.items()}
+    if "influential" in rows:
+        cells["leading genes"] = rows["influential"].str.split(", ").str[:3].str.join(", ")
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name in cells:
+        table.add_column(name, justify="right" if name in numbers else "left", no_wrap=name in numbers, overflow="fold")
+    for row in zip(*cells.values(), strict=True):
+        table.add_row(*map(_plain, row))
+    console.print(table)
+
+
+def _plain(text: str) -> Text:
+    """Users' names are shown as they are, never as markup or escape codes."""
+    return Text(_CONTROL_CHARACTERS.sub(" ", text))

@@ -7,25 +7,26 @@ from pathlib import Path
 
 import pandas as pd
 
+import gsmixed as gs
 
-def standardise_time(samples: pd.DataFrame) -> pd.DataFrame:
+
+def with_standard_time(study: gs.Study) -> gs.Study:
     """On raw hours, lme4's optimiser is slow and can stop far short of the optimum."""
-    if "time" not in samples:
-        return samples
-    time = samples["time"]
-    return samples.assign(time=(time - time.mean()) / time.std())
+    if "time" not in study.samples:
+        return study
+    time = study.samples["time"]
+    return gs.Study(study.expression, study.samples.assign(time=(time - time.mean()) / time.std()))
 
 
 def lme4_loop(
-    expression: pd.DataFrame,
-    samples: pd.DataFrame,
+    study: gs.Study,
     sets: Mapping[str, Sequence[str]],
     formula: str,
     gene_covariance: str | None,
     tight: bool = False,
 ) -> pd.DataFrame:
     """One row a set. `formula` is written in full, and `sets` hold measured genes only."""
-    scaled = expression.div(expression.std(axis=1), axis=0)[samples.index]
+    scaled = study.expression.div(study.expression.std(axis=1), axis=0)
     membership = pd.concat(
         pd.DataFrame({"set": number, "row": scaled.index.get_indexer(genes) + 1})
         for number, genes in enumerate(sets.values())
@@ -33,7 +34,7 @@ def lme4_loop(
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         scaled.reset_index(drop=True).to_csv(folder / "expression.tsv", sep="\t", index_label="row")
-        samples.to_csv(folder / "samples.tsv", sep="\t", index_label="sample")
+        study.samples.to_csv(folder / "samples.tsv", sep="\t", index_label="sample")
         membership.to_csv(folder / "sets.tsv", sep="\t", index=False)
         script = Path(__file__).with_name("lme4_loop.R")
         options = [gene_covariance or "none", "tight" if tight else "default"]

@@ -2,9 +2,8 @@
 
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -20,25 +19,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-class GeneCovariance(StrEnum):
-    eigen = "eigen"
-    studentized = "studentized"
-    none = "none"
-
-
-class Df(StrEnum):
-    capped = "capped"
-    satterthwaite = "satterthwaite"
-    containment = "containment"
-
-
-class Adjust(StrEnum):
-    bh = "bh"
-    by = "by"
-    holm = "holm"
-
 
 Expression = Annotated[Path, typer.Option(help="TSV or CSV of log expression: one row a gene, one column a sample.")]
 Samples = Annotated[Path, typer.Option(help="TSV or CSV: one row a sample, with its name, time, group and so on.")]
@@ -69,10 +49,14 @@ def mixed(
     merge_genes: MergeGenes = False,
     baseline: Annotated[bool, typer.Option("--baseline", help="Standardize each gene to its first time.")] = False,
     baseline_within: Annotated[str | None, typer.Option(help="The same, within each level of this column.")] = None,
-    gene_covariance: Annotated[GeneCovariance, typer.Option(help="Term for correlated genes.")] = GeneCovariance.eigen,
+    gene_covariance: Annotated[
+        Literal["eigen", "studentized", "none"], typer.Option(help="Term for correlated genes.")
+    ] = "eigen",
     scale: Annotated[bool, typer.Option(help="Divide each gene by its standard deviation.")] = True,
-    df: Annotated[Df, typer.Option(help="Rule for the degrees of freedom.")] = Df.capped,
-    adjust: Annotated[Adjust, typer.Option(help="Adjustment for the number of sets.")] = Adjust.bh,
+    df: Annotated[
+        Literal["capped", "satterthwaite", "containment"], typer.Option(help="Rule for the degrees of freedom.")
+    ] = "capped",
+    adjust: Annotated[Literal["bh", "by", "holm"], typer.Option(help="Adjustment for the number of sets.")] = "bh",
     min_size: MinSize = 5,
     max_size: MaxSize = 500,
     top: Top = 10,
@@ -88,10 +72,10 @@ def mixed(
         gene_sets,
         formula,
         test=test,
-        gene_covariance=None if gene_covariance.value == "none" else gene_covariance.value,
+        gene_covariance=None if gene_covariance == "none" else gene_covariance,
         scale=scale,
-        df=df.value,
-        adjust=adjust.value,
+        df=df,
+        adjust=adjust,
         min_size=min_size,
         max_size=max_size,
     )
@@ -104,7 +88,8 @@ def demo(out: Out = None, top: Top = 10) -> None:
     _check_output(out, [])
     _cache_compilations()
     study, gene_sets = gs.datasets.flu(independent=True)
-    typer.echo("Blood of 17 people, each sampled once, 0 to 108 hours after a dose of influenza (GSE30550).")
+    study = study.subset(study.samples["group"] == "sx")
+    typer.echo("Blood of 9 people who fell ill with influenza, each sampled once within 108 hours (GSE30550).")
     typer.echo("The estimate is a set's mean change per hour, in standard deviations.\n")
     _deliver(gs.mixed_model(study, gene_sets, "~ time"), out, top)
 

@@ -9,11 +9,14 @@ from rich.text import Text
 
 from gsmixed.methods.result import SetResult
 
+_FILE_WIDTH = 160
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def print_result(result: SetResult, top: int) -> None:
     console = Console()
+    if not console.is_terminal:
+        console.width = _FILE_WIDTH
     console.print(_plain(result.summary()), soft_wrap=True)
     rows = result.table.head(top)
     if rows.empty:
@@ -26,12 +29,12 @@ def print_result(result: SetResult, top: int) -> None:
     if "influential" in rows:
         cells["leading genes"] = rows["influential"].str.split(", ").str[:3].str.join(", ")
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in cells:
         table.add_column(name, justify="right" if name in numbers else "left", no_wrap=name in numbers, overflow="fold")
     for row in zip(*cells.values(), strict=True):
         table.add_row(*map(_plain, row))
-    console.print(table)
+    console.print("", table, "")
 
 
 def _plain(text: str) -> Text:

@@ -27,7 +27,7 @@ class Membership:
     def span(self, name: str) -> slice:
         """Where one set lies in `rows`."""
         if name in self.skipped.index:
-            raise InputError(f"Set {name!r} was skipped: {self.skipped.loc[name, 'reason']}.")
+            raise InputError(f"Set {name!r} was skipped: {self.skipped['reason'][name]}.")
         if name not in self.names:
             raise InputError(f"There is no set {name!r}. Use a name from the result's table.")
         place = self.names.get_indexer(pd.Index([name]))[0]

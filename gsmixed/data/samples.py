@@ -79,7 +79,7 @@ def numbers(values: pd.Series) -> "np.typing.NDArray[np.float64] | None":
     """The column as floats, or None if it holds labels. Dates and durations count in days."""
     if values.dtype.kind in "mM":
         elapsed = values - values.min() if values.dtype.kind == "M" else values
-        return np.asarray(elapsed / pd.Timedelta(days=1), float)
+        return np.asarray(elapsed.to_numpy() / np.timedelta64(1, "D"), float)
     if values.dtype.kind in "fiu":
         return values.to_numpy(float)
     if values.dtype.kind == "b" or isinstance(values.dtype, pd.CategoricalDtype):

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,7 @@ def read_table(path: FilePath, *, numeric: bool = False) -> pd.DataFrame:
         rows = _split(head, separator)
         header_line, names = _find_header(rows, path)
         decimal = _decimal_mark(rows[header_line + 1 :], separator, path)
+        missing: dict[Any, list[str]] = {place: MISSING if numeric and place else [""] for place in range(len(names))}
         file.seek(0)
         try:
             table = pd.read_csv(
@@ -59,7 +60,7 @@ def read_table(path: FilePath, *, numeric: bool = False) -> pd.DataFrame:
                 dtype={0: str} if numeric else str,
                 decimal=decimal,
                 keep_default_na=False,
-                na_values={column: MISSING if numeric and column else [""] for column in range(len(names))},
+                na_values=missing,
                 skipinitialspace=True,
                 low_memory=False,
             )
@@ -75,7 +76,8 @@ def read_table(path: FilePath, *, numeric: bool = False) -> pd.DataFrame:
         table[column] = cells.mask(cells == "")
     filled = table.notna().to_numpy()
     used = filled.any(axis=0) | (np.array(names) != "")
-    return table.set_axis(names, axis=1).loc[filled.any(axis=1), used].reset_index(drop=True)
+    table = table.set_axis(names, axis=1).take(np.flatnonzero(used), axis=1)
+    return table.take(np.flatnonzero(filled.any(axis=1))).reset_index(drop=True)
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:

@@ -70,10 +70,9 @@ class Coder:
                 f"Too few samples: {description} has {count} columns, so it needs at least {count + 1} samples, "
                 f"and the study has {n}. Use fewer terms, or numeric time in place of one level a time."
             )
-        centred, raw = (
-            np.hstack([reduce(_cross, (factor[side] for factor in factors), np.ones((n, 1))) for factors in coded])
-            for side in (0, 1)
-        )
+        ones: Floats = np.ones((n, 1))
+        centred = np.hstack([reduce(_cross, (factor[0] for factor in factors), ones) for factors in coded])
+        raw = np.hstack([reduce(_cross, (factor[1] for factor in factors), ones) for factors in coded])
         names = [[label(parts) for parts in product(*(names for _, _, names in factors))] for factors in coded]
         columns = Columns(
             centred,

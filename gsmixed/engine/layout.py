@@ -110,4 +110,4 @@ def _pattern(basis: Floats, term: RandomTerm) -> Floats:
 def _least_squares(patterns: Sequence[Floats], dim: int) -> Floats:
     rows = [pattern.reshape(len(pattern) ** 2, dim * dim) for pattern in patterns]
     stacked = np.vstack([np.empty((0, dim * dim)), *rows])
-    return np.linalg.pinv(stacked.T, rtol=RANK_TOLERANCE)
+    return np.asarray(np.linalg.pinv(stacked.T, rtol=RANK_TOLERANCE), float)

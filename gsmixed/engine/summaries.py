@@ -54,7 +54,7 @@ def rotate_genes(values: Floats, layout: Layout, bases: Bases) -> Genes:
         column = standardised @ (to_studentized @ bases.gene)
         return Genes(np.concatenate([profiles, column[:, None]], axis=1), loadings)
     centred = to_studentized - to_studentized.mean(axis=1, keepdims=True)
-    root = np.linalg.qr(centred.T, mode="r").T / np.sqrt(layout.n_samples - 1)
+    root = np.linalg.qr(centred.T).R.T / np.sqrt(layout.n_samples - 1)
     return Genes(profiles, standardised @ root)
 
 

@@ -1,0 +1,62 @@
+"""Measures a call and a command, cold and warm, and prints them beside peers."""
+
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+
+import gsmixed as gs
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def first_and_warm(work: Callable[[], object]) -> dict[str, float]:
+    """The warm time is the median of as many calls as fit in about three seconds, 3 to 31."""
+    first, warm = seconds(work), []
+    while len(warm) < 3 or (sum(warm) < 3 and len(warm) < 31):
+        warm.append(seconds(work))
+    return {"warm call": statistics.median(warm), "first call": first}
+
+
+def whole_process(command: str, study: gs.Study, sets: dict[str, list[str]], flags: list[str]) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        study.expression.to_csv(folder / "expression.tsv", sep="\t")
+        study.samples.to_csv(folder / "samples.tsv", sep="\t")
+        (folder / "sets.gmt").write_text("".join("\t".join([name, "", *genes]) + "\n" for name, genes in sets.items()))
+        files = ["--expression", "expression.tsv", "--samples", "samples.tsv", "--gene-sets", "sets.gmt"]
+        subject = ["--subject", study.subject] if study.subject else []
+        ours = ["-m", "gsmixed", command, *files, *subject, *flags, "--out", "out.tsv"]
+        environment = os.environ | {"XDG_CACHE_HOME": name}
+
+        def run(arguments: list[str]) -> float:
+            options = {"cwd": folder, "env": environment, "check": True, "stdout": subprocess.DEVNULL}
+            return seconds(lambda: subprocess.run([sys.executable, *arguments], **options))
+
+        return {
+            "command, first run ever": run(ours),
+            "command, later runs": statistics.median(run(ours) for _ in range(3)),
+            "import jax, pandas": statistics.median(run(["-c", "import jax, pandas"]) for _ in range(3)),
+        }
+
+
+def machine() -> str:
+    return f"{os.cpu_count()} cores ({platform.machine()}), jax {jax.__version__} on {jax.default_backend()}"
+
+
+def report(ours: dict[str, float], peers: dict[str, float]) -> None:
+    for name, taken in ours.items():
+        print(f"  {name:44}{taken:10.4f} s")
+    for name, taken in peers.items():
+        print(f"  {name:44}{taken:10.4f} s  {taken / ours['warm call']:,.1f} times the warm call")

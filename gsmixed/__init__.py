@@ -7,32 +7,52 @@ if TYPE_CHECKING:
     from gsmixed import datasets
     from gsmixed.data.expression import collapse_probes
     from gsmixed.data.gene_sets import GeneSets, read_gene_sets
+    from gsmixed.data.ontology import Ontology, read_ontology
     from gsmixed.data.study import Study
+    from gsmixed.design.contrasts import Contrast, at
     from gsmixed.errors import InputError
+    from gsmixed.methods.ancova import AncovaResult, global_ancova
+    from gsmixed.methods.fisher import FisherResult, fisher
     from gsmixed.methods.mixed import mixed_model
     from gsmixed.methods.mixed_result import MixedModelResult
 
 __version__ = "0.1.0"
 __all__ = [
+    "AncovaResult",
+    "Contrast",
+    "FisherResult",
     "GeneSets",
     "InputError",
     "MixedModelResult",
+    "Ontology",
     "Study",
+    "at",
     "collapse_probes",
     "datasets",
+    "fisher",
+    "global_ancova",
     "mixed_model",
     "read_gene_sets",
+    "read_ontology",
 ]
 
 # Loaded on first use, so that the command line's help need not wait for JAX.
 _HOMES = {
+    "AncovaResult": "methods.ancova",
+    "Contrast": "design.contrasts",
+    "FisherResult": "methods.fisher",
     "GeneSets": "data.gene_sets",
     "InputError": "errors",
     "MixedModelResult": "methods.mixed_result",
+    "Ontology": "data.ontology",
     "Study": "data.study",
+    "at": "design.contrasts",
     "collapse_probes": "data.expression",
+    "fisher": "methods.fisher",
+    "global_ancova": "methods.ancova",
     "mixed_model": "methods.mixed",
     "read_gene_sets": "data.gene_sets",
+    "read_ontology": "data.ontology",
 }
 
 

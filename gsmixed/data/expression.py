@@ -8,8 +8,10 @@ import pandas as pd
 from gsmixed.data.tables import MISSING, FilePath, as_names, read_table
 from gsmixed.errors import InputError, examples
 
+ExpressionSource = pd.DataFrame | FilePath
 
-def read_expression(source: pd.DataFrame | FilePath) -> pd.DataFrame:
+
+def read_expression(source: ExpressionSource) -> pd.DataFrame:
     """Floats, labelled by text. Columns with no number in them, such as descriptions, are dropped."""
     if isinstance(source, pd.DataFrame):
         table = source

@@ -1,6 +1,7 @@
 """Matches gene sets to the genes that a study measured, then applies the size limits."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, repeat
 
 import numpy as np
@@ -21,18 +22,43 @@ class Membership:
     sizes: NDArray[np.intp]
     rows: NDArray[np.intp]
     genes: NDArray[np.object_]  # those in any set
-    values: NDArray[np.float64]  # (genes, samples)
+    study_rows: NDArray[np.intp]  # of those genes
     skipped: pd.DataFrame
+
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def place(self, name: str) -> int:
+        if name in self.skipped.index:
+            raise InputError(f"Set {name!r} was skipped: {self.skipped['reason'][name]}.")
+        if name in self.names:
+            return int(self.names.get_indexer(pd.Index([name]))[0])
+        if name and self.descriptions.count(name) == 1:
+            return self.descriptions.index(name)
+        raise InputError(f"There is no set {name!r}. Use a name from the result's table.")
 
     def span(self, name: str) -> slice:
         """Where one set lies in `rows`."""
-        if name in self.skipped.index:
-            raise InputError(f"Set {name!r} was skipped: {self.skipped['reason'][name]}.")
-        if name not in self.names:
-            raise InputError(f"There is no set {name!r}. Use a name from the result's table.")
-        place = self.names.get_indexer(pd.Index([name]))[0]
-        start = self.sizes[:place].sum()
-        return slice(start, start + self.sizes[place])
+        place = self.place(name)
+        return slice(self.starts[place], self.starts[place] + self.sizes[place])
+
+    def only(self, name: str) -> "Membership":
+        rows, place = self.rows[self.span(name)], self.place(name)
+        one = slice(place, place + 1)
+        return Membership(
+            self.names[one],
+            self.descriptions[one],
+            self.sizes[one],
+            np.arange(len(rows)),
+            self.genes[rows],
+            self.study_rows[rows],
+            self.skipped,
+        )
+
+    def as_mapping(self) -> dict[str, list[str]]:
+        members = np.split(self.genes[self.rows], self.starts[1:])
+        return {name: genes.tolist() for name, genes in zip(self.names, members, strict=True)}
 
 
 def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int) -> Membership:
@@ -70,7 +96,7 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
         sizes=sizes[kept],
         rows=(np.cumsum(used) - 1)[rows],
         genes=study.expression.index.to_numpy(object)[used],
-        values=study.expression.to_numpy()[used],
+        study_rows=np.flatnonzero(used),
         skipped=pd.DataFrame(skipped, pd.Index(names[~kept], name="set")),
     )
 

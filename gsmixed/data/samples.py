@@ -1,13 +1,18 @@
 """Reads the sample table, aligns it with the expression table, and checks the columns in use."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
 from gsmixed.data.tables import MISSING, FilePath, as_names, read_table
+from gsmixed.data.times import natural_order
 from gsmixed.errors import InputError, examples
 
+SampleSource = pd.DataFrame | FilePath
 
-def align_samples(source: pd.DataFrame | FilePath, expression: pd.DataFrame) -> pd.DataFrame:
+
+def align_samples(source: SampleSource, expression: pd.DataFrame) -> pd.DataFrame:
     """The sample table in the order of `expression`'s columns.
 
     Sample names are the index or the column that matches most of those.
@@ -97,15 +102,17 @@ def numbers(values: pd.Series) -> "np.typing.NDArray[np.float64] | None":
 
 
 def levels(values: pd.Series) -> tuple["np.typing.NDArray[np.intp]", list[str]]:
-    """Each sample's level, and the levels' names: sorted, or in a Categorical's own order."""
+    """Each sample's level, and the levels' names: in natural order, or in a Categorical's own order."""
     if values.dtype.kind == "O" and not isinstance(values.dtype, pd.CategoricalDtype):
-        labels, codes = np.unique([str(cell).strip() for cell in values.tolist()], return_inverse=True)
+        cells = [str(cell).strip() for cell in values.tolist()]
+        names = natural_order(list(set(cells)))
+        places = {name: place for place, name in enumerate(names)}
+        codes = np.array([places[cell] for cell in cells], np.intp)
     else:
         codes, found = pd.factorize(values, sort=True)
-        labels = np.asarray(found)
-    names = [str(label) for label in labels.tolist()]
-    folded = [name.casefold() for name in names]
-    alike = [name for name in names if folded.count(name.casefold()) > 1]
+        names = [str(label) for label in found.tolist()]
+    folded = Counter(map(str.casefold, names))
+    alike = [name for name in names if folded[name.casefold()] > 1]
     if alike and not isinstance(values.dtype, pd.CategoricalDtype):
         raise InputError(
             f"Column {values.name!r} has labels that differ only in letter case: {examples(alike)}. "

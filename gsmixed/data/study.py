@@ -1,49 +1,107 @@
 """An experiment: expression values and what is known about each sample, aligned and checked once."""
 
 from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from gsmixed.data.expression import read_expression
-from gsmixed.data.samples import align_samples, column, levels, numbers
-from gsmixed.data.tables import FilePath, as_names
+from gsmixed.data import checks
+from gsmixed.data.expression import ExpressionSource
+from gsmixed.data.samples import SampleSource, column, levels, numbers
+from gsmixed.data.sources import read_experiment
+from gsmixed.data.tables import as_names
+from gsmixed.data.times import infer_time, with_numeric_time
 from gsmixed.errors import InputError, examples
-
-MAX_SAMPLES = 5_000
-_TIME_NAMES = {"time", "timepoint", "time_point", "minute", "hour", "day", "week", "month", "year"}
 
 
 class Study:
     """Log-scale expression (genes × samples) and a sample table, matched by sample name.
 
-    Each is a DataFrame or the path of a TSV or CSV file. `time` names the time column, and is
-    inferred when only one has a name like "time" or "day". `subject` names the column that tells
-    which samples come from the same person, animal or culture.
+    Args:
+        expression: A DataFrame, an AnnData or a path. NaN is a missing cell.
+        samples: A DataFrame or a path. It can be left out if `expression` describes its samples.
+        time: The time column. It is inferred when only one has a name like "time" or "day".
+        subject: The column that tells which samples come from the same person, animal or culture.
+        weights: Each cell's precision, shaped like `expression`. A cell of weight 0 is missing.
+        layer: The AnnData layer to use in place of `X`.
+        check_scale: Refuse values that are plainly raw counts or unlogged intensities.
 
     Genes that never vary are listed in `constant_genes`, and left out of every analysis.
     """
 
     def __init__(
         self,
-        expression: pd.DataFrame | FilePath,
-        samples: pd.DataFrame | FilePath,
+        expression: ExpressionSource,
+        samples: SampleSource | None = None,
         *,
         time: str | None = None,
         subject: str | None = None,
+        weights: ExpressionSource | NDArray[np.float64] | None = None,
+        layer: str | None = None,
+        check_scale: bool = True,
     ) -> None:
-        self.expression = read_expression(expression)
-        self.samples = align_samples(samples, self.expression)
-        _check_expression(self.expression)
-        self.time = _infer_time(self.samples) if time is None else str(column(self.samples, time).name)
-        self.subject = None if subject is None else str(column(self.samples, subject).name)
+        values, table = read_experiment(expression, samples, layer)
+        checks.check_expression(values)
+        if check_scale:
+            checks.check_log_scale(values)
+        self.time = infer_time(table) if time is None else str(column(table, time).name)
+        self.subject = None if subject is None else str(column(table, subject).name)
+        self.samples = with_numeric_time(table, self.time)
+        self.weights = None if weights is None else checks.align_weights(weights, values)
+        self.expression = values if self.weights is None else values.where(self.weights > 0)
         self.baseline_groups: pd.Series | None = None
 
-        values = self.expression.to_numpy()
-        constant = _is_constant(values)
-        self.constant_genes = self.expression.index[constant]
-        names = self.expression.index.tolist()
-        self.gene_rows = {names[row]: row for row in np.flatnonzero(~constant).tolist()}
+    @classmethod
+    def from_counts(
+        cls,
+        counts: ExpressionSource,
+        samples: SampleSource | None = None,
+        *,
+        formula: str | None = None,
+        time: str | None = None,
+        subject: str | None = None,
+        layer: str | None = None,
+        min_count: float = 10,
+    ) -> "Study":
+        """RNA-seq counts, filtered and normalised by TMM, as log-CPM with voom's precision weights.
+
+        A gene is kept if it has about `min_count` reads in as many samples as the smallest group of
+        `formula` has. Without a formula the weights ignore the design, and three samples suffice.
+        """
+        from gsmixed.design.counts import voom
+
+        raw = cls(counts, samples, time=time, subject=subject, layer=layer, check_scale=False)
+        return raw._with(*voom(raw.expression, raw.samples, formula, min_count))
+
+    @classmethod
+    def from_intensities(
+        cls,
+        intensities: ExpressionSource,
+        samples: SampleSource | None = None,
+        *,
+        time: str | None = None,
+        subject: str | None = None,
+        layer: str | None = None,
+        offset: float = 1,
+    ) -> "Study":
+        """Normalised but unlogged values, such as array intensities or TPM, as log2(value + offset)."""
+        raw = cls(intensities, samples, time=time, subject=subject, layer=layer, check_scale=False)
+        shifted = raw.expression + offset
+        checks.refuse_cells(shifted, shifted.to_numpy() <= 0, "Some values have no logarithm", "Raise the offset.")
+        return raw._with(shifted.transform(np.log2), None)
+
+    @cached_property
+    def constant_genes(self) -> pd.Index:
+        return self.expression.index[checks.is_constant(self.expression.to_numpy())]
+
+    @cached_property
+    def gene_rows(self) -> dict[str, int]:
+        """The row of each gene that can be analysed."""
+        rows = np.flatnonzero(~self.expression.index.isin(self.constant_genes))
+        return dict(zip(self.expression.index[rows].tolist(), rows.tolist(), strict=True))
 
     def subset(self, samples: "Sequence[str] | pd.Index | pd.Series") -> "Study":
         """The study on some samples, given by name or as a boolean Series over `self.samples`."""
@@ -55,20 +113,31 @@ class Study:
         unknown = names[~names.isin(self.samples.index)]
         if len(unknown):
             raise InputError(f"The study has no sample {examples(unknown)}. It has {examples(self.samples.index)}.")
-        study = Study(self.expression[names], self.samples.loc[names], time=self.time, subject=self.subject)
-        study.baseline_groups = None if self.baseline_groups is None else self.baseline_groups[names]
+        if names.has_duplicates or not len(names):
+            raise InputError("A subset needs at least one sample, and each sample once.")
+        return self._with(self.expression[names], self.weights)
+
+    def with_gene_covariates(self, genes: str | Sequence[str]) -> "Study":
+        """Moves genes to the sample table, so that a formula can test co-expression with them: `~ group + TP53`."""
+        names = as_names(pd.Index([genes] if isinstance(genes, str) else genes)).unique()
+        if len(unknown := names.difference(self.expression.index)):
+            raise InputError(f"The study has no gene {examples(unknown)}. It has {examples(self.expression.index)}.")
+        if len(taken := names.intersection(self.samples.columns)):
+            raise InputError(f"The sample table already has a column {examples(taken)}. Rename it.")
+        study = self._with(self.expression.drop(names), self.weights)
+        study.samples = self.samples.join(self.expression.loc[names].T)
         return study
 
     def standardize_to_baseline(self, group: str | None = None) -> "Study":
         """The paper's scale: within each group, a gene's distance from its baseline, in that group's SDs.
 
-        The baseline is the gene's mean at the group's first time.
+        The baseline is the gene's mean at the group's first time at which it was measured.
         """
         time = None if self.time is None else numbers(column(self.samples, self.time))
         if time is None:
             raise InputError("A baseline needs a numeric time column. Name one with Study(..., time=...) or --time.")
         codes = np.zeros(len(time), int) if group is None else levels(column(self.samples, group))[0]
-        values = self.expression.to_numpy().copy()
+        standardized, spreads = self.expression.copy(), np.ones(self.expression.shape)
         for code in np.unique(codes):
             members = codes == code
             if len(set(time[members])) < 2:
@@ -76,13 +145,23 @@ class Study:
                     f"The group of sample {examples(self.samples.index[members])} has a single time, so no change "
                     "from baseline. Drop it, or choose another column as the group."
                 )
-            block = values[:, members]
-            baseline = block[:, time[members] == time[members].min()].mean(axis=1, keepdims=True)
-            spread = np.where(_is_constant(block), np.inf, block.std(axis=1, ddof=1))
-            values[:, members] = (block - baseline) / spread[:, None]
-        expression = pd.DataFrame(values, self.expression.index, self.expression.columns)
-        study = Study(expression, self.samples, time=self.time, subject=self.subject)
+            block = self.expression.loc[:, members]
+            baseline = block.T.groupby(time[members]).mean().bfill().iloc[0]
+            spread = block.std(axis=1).mask(checks.is_constant(block.to_numpy()), 1.0)
+            standardized.loc[:, members] = block.sub(baseline, axis=0).div(spread, axis=0)
+            spreads[:, members] = spread.to_numpy()[:, None]
+        study = self._with(standardized, None if self.weights is None else self.weights * spreads**2)
         study.baseline_groups = pd.Series(codes, self.samples.index)
+        return study
+
+    def _with(self, expression: pd.DataFrame, weights: pd.DataFrame | None) -> "Study":
+        """The same study with other values, for some of its genes and samples."""
+        study = copy(self)
+        for cached in ("constant_genes", "gene_rows"):
+            vars(study).pop(cached, None)
+        study.expression, study.samples = expression, self.samples.loc[expression.columns]
+        study.weights = None if weights is None else weights.loc[expression.index, expression.columns]
+        study.baseline_groups = None if self.baseline_groups is None else self.baseline_groups[expression.columns]
         return study
 
     def __repr__(self) -> str:
@@ -90,43 +169,10 @@ class Study:
         facts.append(f"columns: {', '.join(self.samples.columns)}")
         if self.subject is not None:
             facts.append(f"subject: {self.subject}")
+        if self.weights is not None:
+            facts.append("weighted")
+        if missing := int(self.expression.isna().to_numpy().sum()):
+            facts.append(f"{missing:,} missing cells")
         if len(self.constant_genes):
             facts.append(f"constant genes left out: {examples(self.constant_genes)}")
         return f"Study({'; '.join(facts)})"
-
-
-def _is_constant(values: "np.typing.NDArray[np.float64]") -> "np.typing.NDArray[np.bool_]":
-    highest = values.max(axis=1)
-    return np.asarray(highest - values.min(axis=1) <= 1e-12 * np.abs(highest))
-
-
-def _infer_time(samples: pd.DataFrame) -> str | None:
-    likely = [name for name in samples.columns if name.lower().removesuffix("s") in _TIME_NAMES]
-    return likely[0] if len(likely) == 1 else None
-
-
-def _check_expression(expression: pd.DataFrame) -> None:
-    genes, samples = expression.index, expression.columns
-    if len(samples) > MAX_SAMPLES:
-        raise InputError(
-            f"The study has {len(samples):,} samples, and the limit is {MAX_SAMPLES:,}. "
-            "If they are single cells, sum them to one profile a biological sample."
-        )
-    if (genes == "").any():
-        raise InputError(f"Row {np.argmax(genes == '') + 1} of the expression table has no gene id. Name or remove it.")
-    if genes.has_duplicates:
-        raise InputError(
-            f"The expression table has repeated genes: {examples(genes[genes.duplicated()].unique())}. "
-            "To merge them by median, use gsmixed.collapse_probes(expression) or --merge-genes."
-        )
-    values = expression.to_numpy()
-    for test, kind, cure in (
-        (np.isinf, "infinite values", "They often come from log(0): add a small count before taking logs."),
-        (np.isnan, "missing values", "Missing cells are not supported: remove those genes or samples."),
-    ):
-        rows, columns = np.nonzero(test(values))
-        if len(rows):
-            raise InputError(
-                f"The expression table has {kind} ({len(rows):,}), first for gene {genes[rows[0]]!r} "
-                f"in sample {samples[columns[0]]!r}. {cure}"
-            )

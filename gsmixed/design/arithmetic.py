@@ -23,8 +23,6 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "I": lambda values: values,
-    "center": lambda values: values - values.mean(),
-    "scale": lambda values: (values - values.mean()) / values.std(ddof=1),
     **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "sin", "cos")},
 }
 
@@ -57,8 +55,12 @@ def function_name(node: ast.expr) -> str | None:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
 
 
-def compute(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
-    """`lookup` gives a column's values."""
+def compute(node: ast.expr, lookup: Callable[[str], Any], n_samples: int | None = None) -> Any:
+    """`lookup` gives a column's values. Those past `n_samples` are new points, which move no mean."""
+
+    def inner(operand: ast.expr) -> Any:
+        return compute(operand, lookup, n_samples)
+
     match node:
         case ast.Name(id="pi"):
             return np.float64(np.pi)
@@ -67,17 +69,21 @@ def compute(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
         case ast.Constant(value=int() | float() as number) if abs(number) < 1e300:
             return np.float64(number)
         case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
-            return _OPERATORS[type(op)](compute(operand, lookup))
+            return _OPERATORS[type(op)](inner(operand))
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-            result = _OPERATORS[type(op)](compute(left, lookup), compute(right, lookup))
+            result = _OPERATORS[type(op)](inner(left), inner(right))
             if isinstance(result, Polynomial) and result.degree() > _MAX_DEGREE:
                 raise ValueError("degree too high")
             return result
         case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
-            return _FUNCTIONS[name](compute(argument, lookup))
+            return _FUNCTIONS[name](inner(argument))
+        case ast.Call(func=ast.Name(id="center" | "scale" as name), args=[argument], keywords=[]):
+            values = inner(argument)
+            if np.ndim(values):
+                return (values - values[:n_samples].mean()) / (values[:n_samples].std(ddof=1) if name == "scale" else 1)
     raise InputError(
         f"{ast.unparse(node)!r} is not allowed in a formula. Use columns, numbers, + - * / ^ and the functions "
-        f"C, poly, {', '.join(_FUNCTIONS)}; or add the values to the sample table as a column."
+        f"C, poly, bs, ns, cr, center, scale, {', '.join(_FUNCTIONS)}; or add the values to the sample table as a column."
     )
 
 
@@ -85,6 +91,6 @@ def leading_power(node: ast.expr) -> tuple[int, float] | None:
     """The degree and leading coefficient of an expression in one column, if it is a polynomial."""
     try:
         polynomial = compute(node, lambda _: Polynomial([0.0, 1.0])).trim()
-    except (TypeError, ValueError, AttributeError):
+    except (TypeError, ValueError, AttributeError):  # an InputError is a ValueError too
         return None
     return polynomial.degree(), polynomial.coef[-1]

@@ -5,35 +5,84 @@ span nor its volume, so fits and the REML criterion are those of the user's colu
 each coefficient a type III effect, and keeps epoch seconds from ruining the arithmetic.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gsmixed.design.factors import Factor, evaluate_factor
+from gsmixed.design.factors import Factor, Points, Reader, evaluate_factor
 from gsmixed.design.formula import Term, label
 from gsmixed.engine.layout import RANK_TOLERANCE, Floats
 from gsmixed.errors import InputError, examples
 
+MAX_COLUMNS = 500
+
+
+class Coded(NamedTuple):
+    """One factor within one term. Its centred columns are `(read(points) - offset)[:, kept]`."""
+
+    factor: Factor
+    read: Reader
+    offset: Floats | float
+    kept: slice
+
+    def centred(self, points: Points | None = None) -> Floats:
+        """Where `points` set none of the factor's variables, its average: levels weigh the same."""
+        if points is None:
+            values = self.read(None)
+        elif any(name in points for name in self.factor.variables):
+            values = self.read(points)
+        elif self.factor.categorical:
+            values = np.full((1, len(self.factor.names)), 1 / len(self.factor.names))
+        else:
+            values = self.read(None).mean(axis=0, keepdims=True)
+        return (values - self.offset)[:, self.kept]
+
 
 @dataclass(frozen=True)
 class Columns:
-    centred: Floats  # (n, p)
-    raw: Floats  # (n, p) treatment coding, as in R
+    coded: list[list[Coded]]  # each term's factors
     names: list[str]
     terms: list[Term]  # of each column
+    n_samples: int
 
     def of(self, terms: list[Term]) -> list[int]:
         return [place for place, term in enumerate(self.terms) if term in terms]
+
+    def product(self, of_factor: Callable[[Coded], Floats], rows: int | None = None) -> Floats:
+        """(rows, p): for each term, every product of one column from each of its factors."""
+        ones: Floats = np.ones((rows or self.n_samples, 1))
+        return np.hstack([reduce(_cross, map(of_factor, factors), ones) for factors in self.coded])
+
+    @cached_property
+    def centred(self) -> Floats:
+        return self.product(Coded.centred)
+
+    @cached_property
+    def raw(self) -> Floats:
+        """Treatment coding, as in R."""
+        return self.product(lambda coded: coded.factor.values[:, coded.kept])
 
     @cached_property
     def factorisation(self) -> tuple[Floats, Floats]:
         """Q and R of the centred columns."""
         basis, triangle = np.linalg.qr(self.centred)
         return basis, triangle
+
+    @cached_property
+    def to_raw(self) -> Floats:
+        """(p, p) turns coefficients of Q into those of the raw columns."""
+        return np.asarray(np.linalg.inv(self.factorisation[0].T @ self.raw), float)
+
+    @property
+    def log_volume(self) -> float:
+        """The engine's columns are orthonormal, and lme4's REML criterion has the volume of the user's."""
+        return float(2 * np.log(np.abs(np.diag(self.factorisation[1]))).sum())
 
 
 class Coder:
@@ -59,41 +108,43 @@ class Coder:
         powers = self.powers(outer)
         return all(degree <= powers.get(base, 0) for base, degree in self.powers(inner).items())
 
+    def variables(self, terms: Iterable[Term]) -> list[str]:
+        return list(dict.fromkeys(name for term in terms for text in term for name in self.factor(text).variables))
+
     def columns(self, terms: tuple[Term, ...], description: str) -> Columns:
         """Fewer columns than samples, and none aliased. `description` names the terms in messages."""
         n = len(self.samples)
         present = [self.powers(term) for term in terms]
-        coded = [[self._code(text, term, present) for text in term] for term in terms]
-        count = sum(prod(len(names) for _, _, names in factors) for factors in coded)
+        coded = []
+        for term in terms:
+            coded.append([self._code(text, term, present) for text in term])
+            if len(term) == 1 and self.factor(term[0]).categorical:  # all its levels stand in for an intercept
+                present.append({})
+        names_by_factor = [[each.factor.names[each.kept] for each in factors] for factors in coded]
+        count = sum(prod(map(len, names)) for names in names_by_factor)
         if count >= n:
             raise InputError(
                 f"Too few samples: {description} has {count} columns, so it needs at least {count + 1} samples, "
-                f"and the study has {n}. Use fewer terms, or numeric time in place of one level a time."
+                f"and there are {n}. Use fewer terms, or numeric time in place of one level a time."
             )
-        ones: Floats = np.ones((n, 1))
-        centred = np.hstack([reduce(_cross, (factor[0] for factor in factors), ones) for factors in coded])
-        raw = np.hstack([reduce(_cross, (factor[1] for factor in factors), ones) for factors in coded])
-        names = [[label(parts) for parts in product(*(names for _, _, names in factors))] for factors in coded]
-        columns = Columns(
-            centred,
-            raw,
-            [name for group in names for name in group],
-            [term for term, group in zip(terms, names, strict=True) for _ in group],
-        )
+        if count > MAX_COLUMNS:
+            raise InputError(f"{description} has {count:,} columns, and the limit is {MAX_COLUMNS}. Use fewer terms.")
+        names = [[label(parts) for parts in product(*names)] for names in names_by_factor]
+        of_column = [term for term, group in zip(terms, names, strict=True) for _ in group]
+        columns = Columns(coded, [name for group in names for name in group], of_column, n)
         _refuse_aliasing(columns, description)
         return columns
 
-    def _code(self, text: str, term: Term, present: list[dict[str, int]]) -> tuple[Floats, Floats, list[str]]:
-        """One factor's centred columns, raw columns and names, within `term`."""
+    def _code(self, text: str, term: Term, present: list[dict[str, int]]) -> Coded:
         factor = self.factor(text)
         others = self.powers(tuple(other for other in term if other != text))
         if others not in present:
-            return factor.values, factor.values, factor.names
+            return Coded(factor, factor.read, 0.0, slice(None))
         if factor.categorical:  # each level weighs the same, whatever its number of samples
-            return factor.values[:, 1:] - 1 / len(factor.names), factor.values[:, 1:], factor.names[1:]
+            return Coded(factor, factor.read, 1 / len(factor.names), slice(1, None))
         has_lower_powers = all(others | {factor.base: degree} in present for degree in range(1, factor.degree))
-        values = factor.about_mean if factor.about_mean is not None and has_lower_powers else factor.values
-        return values - values.mean(axis=0), factor.values, factor.names
+        read = factor.read_about_mean if factor.read_about_mean is not None and has_lower_powers else factor.read
+        return Coded(factor, read, read(None).mean(axis=0), slice(None))
 
 
 def _cross(left: Floats, right: Floats) -> Floats:

@@ -1,15 +1,24 @@
 """Turns one factor of a formula, such as `group` or `poly(time, 2)`, into columns."""
 
 import ast
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gsmixed.data.samples import column, levels, numbers
 from gsmixed.design.arithmetic import compute, function_name, leading_power, parse_expression
+from gsmixed.design.curves import USAGE, curve_basis
 from gsmixed.engine.layout import Floats
 from gsmixed.errors import InputError, examples
+
+Points = Mapping[str, Sequence[Any]]  # values of some sample columns, at which to read the model
+Reader = Callable[[Points | None], Floats]  # gives (points, k) columns, or the samples' for None
+
+MAX_LEVELS = 1_000
 
 
 @dataclass(frozen=True)
@@ -18,10 +27,15 @@ class Factor:
 
     base: str
     degree: int
-    values: Floats  # (n, k); an indicator for each level, if categorical
+    variables: tuple[str, ...]  # the sample columns in it
     names: list[str]
+    read: Reader  # an indicator for each level, if categorical
     categorical: bool = False
-    about_mean: Floats | None = None  # a power, taken about its column's mean
+    read_about_mean: Reader | None = None  # a power, taken about its column's mean
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.read(None)
 
 
 def evaluate_factor(text: str, samples: pd.DataFrame) -> Factor:
@@ -30,21 +44,26 @@ def evaluate_factor(text: str, samples: pd.DataFrame) -> Factor:
         return _categorical(text, values)
     if function_name(node) in ("C", "factor", "as.factor"):
         return _declared_categorical(text, node, samples)
-    if function_name(node) == "poly":
-        return _polynomial(text, node, samples)
+    if isinstance(node, ast.Call) and (name := function_name(node)) in USAGE:
+        return _curve(name, text, node, samples)
 
-    result, used = _numeric(text, node, samples)
+    read, used = _numeric(text, node, samples)
     power = leading_power(node) if len(used) == 1 else None
     if power is None:
-        return Factor(text, 1, result[:, None], [text])
-    (name, variable), (degree, coefficient) = used.popitem(), power
-    about_mean = coefficient * (variable - variable.mean()) ** degree
-    return Factor(name, degree, result[:, None], [text], about_mean=about_mean[:, None])
+        return Factor(text, 1, tuple(used), [text], read)
+    (name, variable), (degree, coefficient) = next(iter(used.items())), power
+
+    def about_mean(points: Points | None) -> Floats:
+        at = variable if points is None else _as_numbers(name, points[name])
+        return (coefficient * (at - variable.mean()) ** degree)[:, None]
+
+    return Factor(name, degree, (name,), [text], read, read_about_mean=about_mean)
 
 
-def _numeric(text: str, node: ast.expr, samples: pd.DataFrame) -> tuple[Floats, dict[str, Floats]]:
-    """The expression's values, and those of the columns in it."""
+def _numeric(text: str, node: ast.expr, samples: pd.DataFrame) -> tuple[Reader, dict[str, Floats]]:
+    """The expression's reader, and the values of the columns in it."""
     used: dict[str, Floats] = {}
+    n = len(samples)
 
     def lookup(name: str) -> Floats:
         values = column(samples, name)
@@ -54,7 +73,7 @@ def _numeric(text: str, node: ast.expr, samples: pd.DataFrame) -> tuple[Floats, 
         return used.setdefault(str(values.name), parsed)
 
     with np.errstate(all="ignore"):
-        result = np.broadcast_to(compute(node, lookup), len(samples))
+        result = np.broadcast_to(compute(node, lookup), n)
     if not np.isfinite(result).all():
         raise InputError(
             f"{text} is infinite or undefined for sample {examples(samples.index[~np.isfinite(result)])}. "
@@ -62,21 +81,49 @@ def _numeric(text: str, node: ast.expr, samples: pd.DataFrame) -> tuple[Floats, 
         )
     if np.ptp(result) <= 1e-13 * np.abs(result).max():
         raise InputError(f"{text} has the same value in every sample. Remove it, or add samples where it differs.")
-    return result, used
+
+    def read(points: Points | None) -> Floats:
+        if points is None:
+            return result[:, None]
+
+        def extended(typed: str) -> Floats:
+            name, count = str(column(samples, typed).name), len(next(iter(points.values())))
+            return np.r_[used[name], _as_numbers(name, points.get(name, [used[name].mean()] * count))]
+
+        return np.asarray(compute(node, extended, n)[n:, None])
+
+    return read, used
+
+
+def _as_numbers(name: str, values: Sequence[Any]) -> Floats:
+    try:
+        return np.array(values, float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is numeric, so it cannot be {examples(values)}. Give a number.") from None
 
 
 def _categorical(text: str, values: pd.Series, reference: object = None) -> Factor:
     codes, names = levels(values)
     if len(names) < 2:
         raise InputError(f"{text} is {names[0]!r} in every sample. Remove it, or add samples where it differs.")
-    order = list(range(len(names)))
-    if reference is not None:
-        spellings = [str(reference), f"{reference}.0"]
-        if not any(name in spellings for name in names):
-            raise InputError(f"{text} has no level {reference!r}. Choose one of {examples(names)}.")
-        order.sort(key=lambda level: names[level] not in spellings)
-    indicators = (codes[:, None] == np.array(order)).astype(float)
-    return Factor(f"C({values.name})", 1, indicators, [f"{text}[{names[level]}]" for level in order], categorical=True)
+    if len(names) > MAX_LEVELS:
+        raise InputError(f"{text} has {len(names):,} levels, and the limit is {MAX_LEVELS:,}. Make it a random effect.")
+
+    def code_of(level: object) -> int:
+        for spelling in (str(level), f"{level}.0", str(level).removesuffix(".0")):
+            if spelling in names:
+                return names.index(spelling)
+        raise InputError(f"{text} has no level {level!r}. Choose one of {examples(names, 20)}.")
+
+    first = 0 if reference is None else code_of(reference)
+    order = np.r_[first, np.delete(np.arange(len(names)), first)]
+    name = str(values.name)
+
+    def read(points: Points | None) -> Floats:
+        at = codes if points is None else np.array([code_of(level) for level in points[name]])
+        return (at[:, None] == order).astype(float)
+
+    return Factor(f"C({name})", 1, (name,), [f"{text}[{names[level]}]" for level in order], read, categorical=True)
 
 
 def _declared_categorical(text: str, node: ast.expr, samples: pd.DataFrame) -> Factor:
@@ -88,20 +135,14 @@ def _declared_categorical(text: str, node: ast.expr, samples: pd.DataFrame) -> F
     raise InputError(f"Cannot read {text}. Write C(column), or C(column, ref='level') to choose the reference level.")
 
 
-def _polynomial(text: str, node: ast.expr, samples: pd.DataFrame) -> Factor:
-    """Orthonormal polynomials, as R's `poly` gives them."""
-    match node:
-        case (
-            ast.Call(args=[argument, ast.Constant(value=int(degree))], keywords=[])
-            | ast.Call(args=[argument], keywords=[ast.keyword(arg="degree", value=ast.Constant(value=int(degree)))])
-        ) if degree > 0:
-            values = _numeric(text, argument, samples)[0]
-        case _:
-            raise InputError(f"Cannot read {text}. Write poly(column, degree), such as poly(time, 2).")
-    distinct = len(np.unique(values))
-    if distinct <= degree:
-        raise InputError(f"{text} needs {degree + 1} distinct values, and there are only {distinct}. Lower the degree.")
-    scaled = 2 * (values - values.min()) / np.ptp(values) - 1
-    basis, triangle = np.linalg.qr(np.polynomial.legendre.legvander(scaled, degree))
-    columns = (basis * np.sign(np.diag(triangle)))[:, 1:]
-    return Factor(text, 1, columns, [f"{text}[{power}]" for power in range(1, degree + 1)])
+def _curve(name: str, text: str, node: ast.Call, samples: pd.DataFrame) -> Factor:
+    try:
+        variable, *rest = node.args
+        arguments = [ast.literal_eval(argument) for argument in rest]
+        options = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
+    except (ValueError, TypeError):
+        raise InputError(f"Cannot read {text}. Write it as {USAGE[name]}.") from None
+    read, used = _numeric(text, variable, samples)
+    basis = curve_basis(name, text, read(None)[:, 0], arguments, options)
+    names = [f"{text}[{number + 1}]" for number in range(basis(read(None)[:1, 0]).shape[1])]
+    return Factor(text, 1, tuple(used), names, lambda points: basis(read(points)[:, 0]))

@@ -71,6 +71,16 @@ def parse_formula(text: str) -> Formula:
     return Formula(parse_terms(fixed_text), tuple(bars), fixed_text)
 
 
+def parse_fixed_formula(text: str) -> Formula:
+    formula = parse_formula(text)
+    if formula.bars:
+        raise InputError(
+            f"Only the mixed model has random terms, so remove {formula.bars[0]}. Name subjects with "
+            "Study(subject=...), and add a batch as a fixed term."
+        )
+    return formula
+
+
 def parse_terms(text: str) -> tuple[Term, ...]:
     """The intercept, unless it is removed, then the terms by rising order."""
     # `^` must become `**` before formulaic normalises calls, where Python binds it more loosely.

@@ -1,25 +1,27 @@
-"""The fixed part of a model, and the terms of it that are tested."""
+"""The fixed part of a model, and what is tested in it: terms, a contrast, or all beyond a smaller model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gsmixed.data.study import Study
 from gsmixed.design.columns import Coder, Columns
-from gsmixed.design.formula import Formula, Term, label, parse_terms
+from gsmixed.design.contrasts import Contrast, contrast_row
+from gsmixed.design.formula import Formula, Term, label, parse_formula, parse_terms
 from gsmixed.engine.layout import Floats, new_directions
 from gsmixed.errors import InputError, examples
 
-Test = str | Sequence[str] | None
+Test = str | Sequence[str] | Contrast | Sequence[Contrast] | Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
 class Hypothesis:
     columns: Columns
-    terms: list[Term]
+    terms: list[Term]  # those that the test touches
     contrasts: Floats  # (f, p) orthonormal rows, on the coefficients of `basis`
-    unit: float  # for one column: turns its contrast into the user's coefficient
+    unit: float  # for one row: turns its estimate into the user's coefficient or contrast
+    label: str
 
     @property
     def basis(self) -> Floats:
@@ -28,42 +30,108 @@ class Hypothesis:
 
     @property
     def tested(self) -> Floats:
-        """(n, f), orthonormal: what the tested terms add to the others."""
+        """(n, f), orthonormal: what the model has beyond the null hypothesis."""
         return self.basis @ self.contrasts.T
 
     @property
-    def label(self) -> str:
-        return " + ".join(map(label, self.terms))
+    def untested(self) -> Floats:
+        """(n, p - f), orthonormal: the model under the null hypothesis."""
+        return new_directions(self.tested, self.basis)
 
 
-def build_hypothesis(study: Study, coder: Coder, formula: Formula, test: Test) -> Hypothesis:
+def build_hypothesis(
+    study: Study, coder: Coder, formula: Formula, test: Test, reduced: str | None = None
+) -> Hypothesis:
+    """For a gene set method, which has no use for the genes' level."""
     if () not in formula.fixed:
         raise InputError("The formula needs its intercept, since genes are not centred at 0. Remove '0 +' or '- 1'.")
     if len(formula.fixed) == 1:
         raise InputError("The formula has no term to test. Add one, as in '~ time'.")
     columns = coder.columns(formula.fixed, f"the formula ~ {formula.fixed_text}")
-    terms = [formula.fixed[-1]] if test is None else _find_terms(coder, formula, test)
-    places = columns.of(terms)
-    rows, triangle = np.linalg.qr(np.linalg.inv(columns.factorisation[1])[places].T)
-    hypothesis = Hypothesis(columns, terms, rows.T, float(triangle[0, 0]))
+    if reduced is None:
+        hypothesis = hypothesis_of(test, columns, coder)
+    elif test is None:
+        hypothesis = _beyond(parse_formula(reduced), columns, coder)
+    else:
+        raise InputError("test and reduced both say what is tested. Give one of them.")
+    if () in hypothesis.terms:
+        raise InputError(f"{hypothesis.label} is a level, not a difference. Its weights must sum to 0.")
     if study.baseline_groups is not None:
         _refuse_baseline_shift(study.baseline_groups.to_numpy(), hypothesis)
     return hypothesis
 
 
-def _find_terms(coder: Coder, formula: Formula, test: str | Sequence[str]) -> list[Term]:
-    texts = [test] if isinstance(test, str) else test
+def hypothesis_of(test: Test, columns: Columns, coder: Coder) -> Hypothesis:
+    """A mapping gives weights to coefficients, by name."""
+    triangle = columns.factorisation[1]
+    tests = [test] if isinstance(test, str | Contrast) else test
+    if isinstance(tests, Mapping):
+        if unknown := [name for name in tests if name not in columns.names]:
+            raise InputError(f"There is no coefficient {examples(unknown)}. Choose from {examples(columns.names, 30)}.")
+        row = np.array([tests.get(name, 0.0) for name in columns.names]) @ columns.to_raw @ triangle
+        sizes = np.abs(row) / np.linalg.norm(triangle, axis=0)
+        text = " + ".join(f"{weight:g} * {name}" for name, weight in tests.items())
+        return _from_rows(np.where(sizes > 1e-10 * sizes.max(), row, 0)[None], columns, text)
+    if isinstance(tests, Sequence) and tests and all(isinstance(each, Contrast) for each in tests):
+        rows = [contrast_row(columns, coder.samples, each) for each in tests if isinstance(each, Contrast)]
+        return _from_rows(np.array(rows), columns, "; ".join(map(str, tests)))
+    terms = [columns.terms[-1]] if tests is None else _find_terms(coder, columns, tests)
+    return _from_rows(np.eye(len(triangle))[columns.of(terms)], columns, " + ".join(map(label, terms)))
+
+
+def _from_rows(rows: Floats, columns: Columns, text: str) -> Hypothesis:
+    """`rows` (f, p) apply to the coefficients of the centred columns."""
+    on_basis = np.linalg.inv(columns.factorisation[1]).T @ rows.T
+    contrasts = new_directions(on_basis[:, :0], on_basis).T
+    if not len(contrasts):
+        raise InputError(f"The test {text!r} has no weight that is not zero. Give it one.")
+    terms = dict.fromkeys(columns.terms[place] for place in np.flatnonzero(rows.any(axis=0)))
+    return Hypothesis(columns, list(terms), contrasts, float(contrasts[0] @ on_basis[:, 0]), text)
+
+
+def _find_terms(coder: Coder, columns: Columns, texts: Sequence[object]) -> list[Term]:
     if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
-        raise InputError("test must be a term of the formula, such as 'group:time', or a list of terms.")
-    candidates = [term for term in formula.fixed if term]
-    asked = [term for text in texts for term in parse_terms(text) if term]
-    unknown = [label(term) for term in asked if coder.powers(term) not in map(coder.powers, candidates)]
+        raise InputError("test must be a term of the formula, such as 'group:time', a list of terms, or a contrast.")
+    candidates = [term for term in dict.fromkeys(columns.terms) if term]
+
+    def matches(asked: Term) -> list[Term]:
+        """A bare column also names a function of it: `group:time` finds `group:ns(time, df=3)`."""
+        exact = [term for term in candidates if coder.powers(term) == coder.powers(asked)]
+        bare = all(text.strip("`") in coder.samples for text in asked)
+        variables = set(coder.variables([asked]))
+        return exact or [term for term in candidates if bare and set(coder.variables([term])) == variables]
+
+    asked = {term: matches(term) for text in texts for term in parse_terms(str(text)) if term}
+    unknown = [label(term) for term, found in asked.items() if not found]
     if unknown or not asked:
         raise InputError(
-            f"Cannot test {examples(unknown or [test])}: not a term of the formula. "
+            f"Cannot test {examples(unknown or [texts])}: not a term of the formula. "
             f"Choose from {examples(map(label, candidates), 20)}."
         )
-    return [term for term in candidates if coder.powers(term) in map(coder.powers, asked)]
+    return [term for term in candidates if any(term in found for found in asked.values())]
+
+
+def _beyond(reduced: Formula, columns: Columns, coder: Coder) -> Hypothesis:
+    if () not in reduced.fixed or reduced.bars:
+        raise InputError(f"The reduced model {reduced} needs its intercept, and no random terms. An example is '~ 1'.")
+    basis = columns.factorisation[0]
+    smaller = coder.columns(reduced.fixed, f"the reduced model {reduced}")
+
+    def outside(model: Columns, other: Columns) -> list[Term]:
+        terms = dict.fromkeys(model.terms)
+        return [
+            term for term in terms if new_directions(other.factorisation[0], model.centred[:, model.of([term])]).size
+        ]
+
+    if missing := outside(smaller, columns):
+        raise InputError(
+            f"The models are not nested: the reduced one has {examples(map(label, missing))}, which the full one "
+            "lacks. Add that to the formula, or remove it from the reduced model."
+        )
+    if not (terms := outside(columns, smaller)):
+        raise InputError("The reduced model is the same as the full one. Remove from it the terms to test.")
+    tested = new_directions(smaller.factorisation[0], basis)
+    return Hypothesis(columns, terms, tested.T @ basis, np.nan, f"{' + '.join(map(label, terms))} beyond {reduced}")
 
 
 def _refuse_baseline_shift(groups: "np.typing.NDArray[np.intp]", hypothesis: Hypothesis) -> None:

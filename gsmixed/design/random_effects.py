@@ -106,7 +106,7 @@ def _effect(bar: Bar, columns: Floats, names: list[str], to_user: Floats, per_le
 def _unstructured(bar: Bar, columns: Columns, indicators: Floats, _: Coder) -> list[RandomEffect]:
     basis = columns.factorisation[0]
     scale = np.sqrt(indicators.shape[1])  # gives each level's columns a length near 1
-    to_user = scale * np.linalg.inv(np.triu(basis.T @ columns.raw))
+    to_user = scale * columns.to_raw
     return [_effect(bar, indicators[:, :, None] * scale * basis[:, None], columns.names, to_user, len(columns.names))]
 
 

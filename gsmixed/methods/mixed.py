@@ -20,6 +20,7 @@ from gsmixed.methods.influence import gene_effects
 from gsmixed.methods.mixed_result import MixedModelResult, VarianceComponents
 from gsmixed.methods.multiplicity import Adjustment
 from gsmixed.methods.result import check_option, set_table
+from gsmixed.methods.scaling import scaled_cells
 
 
 def mixed_model(
@@ -66,9 +67,9 @@ def mixed_model(
     if layout.gene_to_mean.shape[1] == layout.n_samples:
         raise InputError(f"Too few samples: the gene terms of {fitted} leave no residual. Use fewer of them.")
 
-    values = membership.values
-    if scale:
-        values = values / values.std(axis=1, ddof=1, keepdims=True)
+    values, weights = scaled_cells(study, membership.study_rows, scale)
+    if weights is not None:
+        raise InputError("The mixed model needs complete, unweighted data: remove genes with missing cells.")
     batch = fit_sets(values, membership.rows, membership.sizes, layout, bases, hypothesis.contrasts)
     wald = batch.fit.test
     status = np.full(len(membership.sizes), "ok", object)

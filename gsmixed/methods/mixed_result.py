@@ -46,8 +46,6 @@ class VarianceComponents:
 
 
 class MixedModelResult(SetResult):
-    method = "Mixed model"
-
     def __init__(
         self,
         study: Study,
@@ -58,7 +56,7 @@ class MixedModelResult(SetResult):
         components: VarianceComponents,
         genes: GeneEffects,
     ) -> None:
-        super().__init__(study, membership, table, formula, test)
+        super().__init__(study, membership, table, method="Mixed model", formula=formula, test=test, settings={})
         self._components = components
         self._genes = genes
 

@@ -9,7 +9,7 @@ from gsmixed.engine.layout import Floats
 Adjustment = Literal["bh", "by", "holm"]
 
 
-def adjust_pvalues(pvalues: Floats, method: Adjustment) -> Floats:
+def adjust_pvalues(pvalues: Floats, method: str) -> Floats:
     """A set with no p-value gets none, and does not count."""
     order = np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
     count = len(order)

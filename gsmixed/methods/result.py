@@ -9,8 +9,9 @@ import pandas as pd
 
 from gsmixed.data.membership import Membership
 from gsmixed.data.study import Study
+from gsmixed.engine.layout import Floats
 from gsmixed.errors import InputError, examples
-from gsmixed.methods.multiplicity import Adjustment, adjust_pvalues
+from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.output import write_tsv
 
 
@@ -20,13 +21,13 @@ def check_option(name: str, value: object, allowed: Any) -> None:
         raise InputError(f"{name} cannot be {value!r}. Choose from {', '.join(map(repr, get_args(allowed)))}.")
 
 
-def set_table(membership: Membership, columns: Mapping[str, Any], adjust: Adjustment) -> pd.DataFrame:
-    """One row a set, smallest p first. `columns` include `stat` and `pvalue`, which `padj` follows."""
+def set_table(membership: Membership, columns: Mapping[str, Any], adjust: str | Floats) -> pd.DataFrame:
+    """One row a set, smallest p first. `padj`, given or by a method's name, follows the column `pvalue`."""
     table: dict[str, Any] = {"size": membership.sizes}
     for name, values in columns.items():
         table[name] = values
         if name == "pvalue":
-            table["padj"] = adjust_pvalues(values, adjust)
+            table["padj"] = adjust_pvalues(values, adjust) if isinstance(adjust, str) else adjust
     table["description"] = membership.descriptions
     order = np.lexsort((-np.abs(columns["stat"]), columns["pvalue"]))
     return pd.DataFrame(table, membership.names, copy=False).take(order)
@@ -35,9 +36,19 @@ def set_table(membership: Membership, columns: Mapping[str, Any], adjust: Adjust
 class SetResult:
     """`table` has one row a set, and `skipped` each set that was left out, with the reason."""
 
-    method: str
-
-    def __init__(self, study: Study, membership: Membership, table: pd.DataFrame, formula: str, test: str) -> None:
+    def __init__(
+        self,
+        study: Study,
+        membership: Membership,
+        table: pd.DataFrame,
+        *,
+        method: str,
+        formula: str,
+        test: str,
+        settings: Mapping[str, object],
+    ) -> None:
+        self.method = method
+        self.settings = dict(settings)
         self.study = study
         self.table = table
         self.skipped = membership.skipped
@@ -55,6 +66,7 @@ class SetResult:
         failed = self.table["status"][self.table["status"] != "ok"]
         lines = [
             f"{self.method}: {self.formula}",
+            f"Settings: {'; '.join(f'{name} = {value}' for name, value in self.settings.items())}.",
             f"Tested {self.test} in {len(self.table):,} sets, with {len(self._membership.genes):,} of "
             f"{len(self.study.expression):,} genes on {len(self.study.samples):,} samples. "
             f"{(self.table['padj'] < 0.05).sum():,} have an adjusted p below 0.05.",

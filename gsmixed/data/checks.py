@@ -1,0 +1,85 @@
+"""Checks that expression values and their weights can be analysed."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gsmixed.data.expression import ExpressionSource, read_expression
+from gsmixed.errors import InputError, examples
+
+MAX_SAMPLES = 5_000
+_INSPECTED_CELLS = 200_000
+
+
+def refuse_cells(table: pd.DataFrame, bad: NDArray[np.bool_], problem: str, cure: str) -> None:
+    if bad.any():
+        row, column = divmod(int(bad.argmax()), bad.shape[1])
+        raise InputError(
+            f"{problem} ({bad.sum():,}), first for gene {table.index[row]!r} in sample {table.columns[column]!r}. {cure}"
+        )
+
+
+def check_expression(expression: pd.DataFrame) -> None:
+    genes, samples = expression.index, expression.columns
+    if len(samples) > MAX_SAMPLES:
+        raise InputError(
+            f"The study has {len(samples):,} samples, and the limit is {MAX_SAMPLES:,}. "
+            "If they are single cells, sum them to one profile a biological sample."
+        )
+    if (genes == "").any():
+        raise InputError(f"Row {np.argmax(genes == '') + 1} of the expression table has no gene id. Name or remove it.")
+    if genes.has_duplicates:
+        raise InputError(
+            f"The expression table has repeated genes: {examples(genes[genes.duplicated()].unique())}. "
+            "To merge them by median, use gsmixed.collapse_probes(expression) or --merge-genes."
+        )
+    values = expression.to_numpy()
+    cure = "They often come from log(0): add a small count before taking logs, or make them missing."
+    refuse_cells(expression, np.isinf(values), "The expression table has infinite values", cure)
+    if (empty := np.isnan(values).all(axis=0)).any():
+        raise InputError(f"Every value is missing for sample {examples(samples[empty])}. Remove it from both tables.")
+
+
+def check_log_scale(expression: pd.DataFrame) -> None:
+    values = expression.to_numpy()[:: expression.size // _INSPECTED_CELLS + 1]
+    values = values[~np.isnan(values)]
+    if not values.size:
+        return
+    low, middle, high = np.quantile(values, [0.01, 0.5, 0.99])
+    otherwise = "If they are fine as they are, pass check_scale=False (--scale-of-values as-is)."
+    if values.min() >= 0 and (values % 1 == 0).all() and (values.max() > 30 or values.size >= 1000):
+        raise InputError(
+            f"The expression values look like raw counts: whole numbers up to {values.max():,.0f}. "
+            f"Convert them with Study.from_counts (--scale-of-values counts). {otherwise}"
+        )
+    if high > 50 and high - middle > 3 * (middle - low):
+        raise InputError(
+            f"The expression values look unlogged: their median is {middle:,.4g}, and 1% are above {high:,.4g}. "
+            "Convert intensities or TPM with Study.from_intensities (--scale-of-values intensities), and estimated "
+            f"counts with Study.from_counts. {otherwise}"
+        )
+
+
+def align_weights(source: ExpressionSource | NDArray[np.float64], expression: pd.DataFrame) -> pd.DataFrame:
+    """A table is matched by name, and an array by position."""
+    if isinstance(source, np.ndarray):
+        if source.shape != expression.shape:
+            raise InputError(f"The weights have shape {source.shape}; give them the expression's, {expression.shape}.")
+        weights = pd.DataFrame(source, expression.index, expression.columns, float, copy=True)
+    else:
+        weights = read_expression(source)
+        for kind, wanted, given in zip(("gene", "sample"), expression.axes, weights.axes, strict=True):
+            if len(bad := wanted.difference(given).append(given[given.duplicated()])):
+                raise InputError(f"The weights lack or repeat {kind} {examples(bad)}. Give one weight for each cell.")
+        weights = weights.loc[expression.index, expression.columns]
+    values, observed = weights.to_numpy(), expression.notna().to_numpy()
+    cure = "A weight is a precision, 1 / variance: give a positive number, or 0 to leave the cell out."
+    refuse_cells(weights, values < 0, "There are negative weights", cure)
+    refuse_cells(weights, observed & ~np.isfinite(values), "There are missing or infinite weights", cure)
+    return weights.where(observed, 0.0)
+
+
+def is_constant(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Also true of a gene with fewer than two values."""
+    highest = np.fmax.reduce(values, axis=1)
+    return np.asarray(~(highest - np.fmin.reduce(values, axis=1) > 1e-12 * np.abs(highest)))

@@ -1,0 +1,106 @@
+"""Contrasts: sums and differences of the model's fitted means."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gsmixed.data.samples import column, levels, numbers
+from gsmixed.design.columns import Columns
+from gsmixed.design.factors import Points
+from gsmixed.engine.layout import Floats
+from gsmixed.errors import InputError, examples
+
+MAX_CONTRASTS = 500
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A weighted sum of fitted means. Make one with `at`, then add, subtract, multiply or divide."""
+
+    parts: tuple[tuple[float, Mapping[str, Any]], ...]
+
+    def __add__(self, other: "Contrast") -> "Contrast":
+        return Contrast(self.parts + other.parts)
+
+    def __sub__(self, other: "Contrast") -> "Contrast":
+        return self + other * -1
+
+    def __mul__(self, factor: float) -> "Contrast":
+        return Contrast(tuple((weight * factor, settings) for weight, settings in self.parts))
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> "Contrast":
+        return self * (1 / divisor)
+
+    def __str__(self) -> str:
+        text = ""
+        for weight, settings in self.parts:
+            size = "" if abs(weight) == 1 else f"{abs(weight):g} * "
+            text += f" {'-' if weight < 0 else '+'} {size}at({', '.join(f'{k}={v}' for k, v in settings.items())})"
+        return text.removeprefix(" +").strip()
+
+
+def at(**settings: Any) -> Contrast:
+    """The fitted mean where sample columns have these values, averaged over the model's other variables.
+
+    `at(time=24) - at(time=0)` is the change in the first day.
+    """
+    return Contrast(((1.0, settings),))
+
+
+def rows_at(columns: Columns, samples: pd.DataFrame, points: Points) -> Floats:
+    """(points, p): what gives each point's fitted mean, from the coefficients of the centred columns."""
+    named = {str(column(samples, name).name): values for name, values in points.items()}
+    known = dict.fromkeys(name for factors in columns.coded for each in factors for name in each.factor.variables)
+    if unknown := [name for name in named if name not in known]:
+        raise InputError(f"{examples(unknown)} is not in the formula. Choose from {examples(known, 20)}.")
+    return columns.product(lambda coded: coded.centred(named), max(map(len, named.values()), default=1))
+
+
+def contrast_row(columns: Columns, samples: pd.DataFrame, contrast: Contrast) -> Floats:
+    """(p,) on the coefficients of the centred columns."""
+    rows = np.vstack(
+        [
+            weight * rows_at(columns, samples, {name: [value] for name, value in settings.items()})
+            for weight, settings in contrast.parts
+        ]
+    )
+    row = rows.sum(axis=0)
+    row[np.abs(row) <= 1e-10 * (np.abs(rows).sum(axis=0) + np.abs(columns.centred).max(axis=0))] = 0
+    if not row.any():
+        raise InputError(f"The contrast {contrast} is zero in this model. Compare points that the formula tells apart.")
+    return np.asarray(row)
+
+
+def observed_values(samples: pd.DataFrame, name: str) -> list[Any]:
+    """A column's distinct values, in their natural order."""
+    values = column(samples, name)
+    parsed = numbers(values)
+    return levels(values)[1] if parsed is None else [int(x) if x % 1 == 0 else x for x in np.unique(parsed).tolist()]
+
+
+def against_first(samples: pd.DataFrame, compared: Sequence[str], by: Sequence[str]) -> dict[str, Contrast]:
+    """Each value of a column against its first, at each combination of `by`.
+
+    With several columns, the difference of those differences.
+    """
+    values = {name: observed_values(samples, name) for name in (*compared, *by)}
+    if np.prod([float(len(each)) for each in values.values()]) > MAX_CONTRASTS:
+        raise InputError(f"That makes over {MAX_CONTRASTS} contrasts. Name the ones you need, with gsmixed.at.")
+    contrasts = {}
+    for where in product(*(values[name] for name in by)):
+        fixed = dict(zip(by, where, strict=True))
+        for later in product(*(values[name][1:] for name in compared)):
+            pairs = [((1, value), (-1, values[name][0])) for name, value in zip(compared, later, strict=True)]
+            parts = tuple(
+                (float(np.prod(signs)), fixed | dict(zip(compared, corner, strict=True)))
+                for signs, corner in (zip(*choice, strict=True) for choice in product(*pairs))
+            )
+            names = [f"{name} {value} vs {values[name][0]}" for name, value in zip(compared, later, strict=True)]
+            contrasts[", ".join([*names, *(f"at {name} {value}" for name, value in fixed.items())])] = Contrast(parts)
+    return contrasts

@@ -1,0 +1,249 @@
+"""GlobalANCOVA (Hummel et al. 2008): does any gene of a set respond?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from gsmixed.data.gene_sets import GeneSetSource
+from gsmixed.data.membership import Membership, match_sets
+from gsmixed.data.samples import column, levels
+from gsmixed.data.study import Study
+from gsmixed.design.columns import Coder
+from gsmixed.design.formula import Term, label, parse_fixed_formula, write_terms
+from gsmixed.design.hypothesis import Hypothesis, Test, build_hypothesis
+from gsmixed.design.permutations import Scheme, build_scheme
+from gsmixed.design.subjects import repeated_subjects
+from gsmixed.engine.chunks import Indices, gather
+from gsmixed.engine.layout import Floats, new_directions
+from gsmixed.errors import InputError, examples
+from gsmixed.methods.ancova_fit import AncovaFit
+from gsmixed.methods.focus_level import focus_level
+from gsmixed.methods.multiplicity import adjust_pvalues
+from gsmixed.methods.result import SetResult, check_option, set_table
+from gsmixed.methods.scaling import scaled_cells
+
+Method = Literal["permutation", "analytic", "hummel"]
+AncovaAdjustment = Literal["bh", "by", "holm", "maxt", "focus"]
+
+MAX_HUMMEL_SIZE = 5_000
+MAX_COMPARED_LEVELS = 30
+
+
+@dataclass(frozen=True)
+class _Options:
+    method: Method
+    permutations: int
+    strata: str | None
+    seed: int
+    scale: bool
+    heterogeneity: bool
+
+
+def global_ancova(
+    study: Study,
+    gene_sets: GeneSetSource,
+    formula: str,
+    *,
+    test: Test = None,
+    reduced: str | None = None,
+    method: Method = "permutation",
+    permutations: int = 10_000,
+    strata: str | None = None,
+    seed: int = 0,
+    scale: bool = False,
+    heterogeneity: bool = False,
+    adjust: AncovaAdjustment = "bh",
+    min_size: int = 5,
+    max_size: int = 500,
+) -> "AncovaResult":
+    """Test whether any gene of each set follows the tested terms.
+
+    Args:
+        study: The expression values and the sample table. Permutations respect its `subject`.
+        gene_sets: A GMT path, a `{name: genes}` mapping, or a `source`/`target` table.
+        formula: The full model, such as `"~ group * time"`.
+        test: A term, several, or a contrast. By default, the last term of the highest order.
+        reduced: In place of `test`, the model under the null hypothesis.
+        method: `"permutation"`; `"analytic"`, which ranks sets far below 1 / permutations; or
+            `"hummel"`, the paper's asymptotic test, which is anti-conservative and only for reproduction.
+        permutations: How many to draw. If no more than this exist, each is used once.
+        strata: A column within whose levels permutations stay.
+        seed: Fixes the permutations.
+        scale: Divide each gene by its standard deviation.
+        heterogeneity: Test instead whether the set's genes respond differently from each other.
+        adjust: `"bh"`, `"by"`, `"holm"`, `"maxt"` (from the permutations) or `"focus"` (for nested sets).
+        min_size: Sets with fewer measured genes are skipped.
+        max_size: Sets with more measured genes are skipped.
+    """
+    check_option("method", method, Method)
+    check_option("adjust", adjust, AncovaAdjustment)
+    if method != "permutation" and (adjust == "maxt" or strata is not None):
+        raise InputError(f"max-T and strata need permutations, which {method!r} has not. Use method='permutation'.")
+    if heterogeneity and (method == "hummel" or min_size < 2):
+        raise InputError("Heterogeneity needs min_size of 2 or more, and method 'permutation' or 'analytic'.")
+    membership = match_sets(study, gene_sets, min_size, max_size)
+    if method == "hummel" and membership.sizes.max() > MAX_HUMMEL_SIZE:
+        raise InputError(f"'hummel' takes sets of up to {MAX_HUMMEL_SIZE:,} genes. Lower max_size, or use 'analytic'.")
+    options = _Options(method, permutations, strata, seed, scale, heterogeneity)
+    return AncovaResult(study, membership, formula, test, reduced, options, adjust)
+
+
+class AncovaResult(SetResult):
+    def __init__(
+        self,
+        study: Study,
+        membership: Membership,
+        formula: str,
+        test: Test,
+        reduced: str | None,
+        options: _Options,
+        adjust: AncovaAdjustment,
+    ) -> None:
+        self._options, self._coder = options, Coder(study.samples)
+        self._formula = parse_fixed_formula(formula)
+        hypothesis = build_hypothesis(study, self._coder, self._formula, test, reduced)
+        self._scheme: Scheme | None = None
+        if options.method == "permutation":
+            self._scheme = build_scheme(
+                study, self._coder, hypothesis, options.strata, options.permutations, options.seed
+            )
+        else:
+            _refuse_repeated_subjects(study, self._coder, hypothesis, options.method)
+        cells = scaled_cells(study, membership.study_rows, options.scale)
+        self._fit = AncovaFit(cells, membership.rows, membership.sizes, hypothesis, options.heterogeneity)
+        self._membership = membership
+        self._pvalues, adjusted = self._test(self._fit, adjust == "maxt")
+        if adjust == "focus":
+            adjusted = self._focus_level(None)["padj"].to_numpy()
+        columns = {
+            "stat": self._fit.f,
+            "df_num": self._fit.df[0],
+            "df": self._fit.df[1],
+            "pvalue": self._pvalues,
+            "status": np.where(np.isnan(self._pvalues), "the reduced model leaves no variation", "ok"),
+        }
+        super().__init__(
+            study,
+            membership,
+            set_table(membership, columns, adjust if adjusted is None else adjusted),
+            method=f"GlobalANCOVA{' of heterogeneity' if options.heterogeneity else ''}",
+            formula=str(self._formula),
+            test=hypothesis.label,
+            settings={"p-values": str(self._scheme or options.method), "scale": options.scale, "adjust": adjust},
+        )
+
+    def genes(self, name: str) -> pd.DataFrame:
+        """What the tested terms explain of each gene's sum of squares, largest first, and the gene's own F."""
+        reduced, full = self._residuals(name)
+        df_num, df = (each[self._membership.place(name)] for each in self._fit.df)
+        table = pd.DataFrame({"explained": ((reduced - full) ** 2).sum(axis=1), "residual": (full**2).sum(axis=1)})
+        table["share"] = table["explained"] / table["explained"].sum()
+        table["stat"] = table["explained"] / df_num / (table["residual"] / df)
+        return table.rename_axis("gene").sort_values("explained", ascending=False)
+
+    def samples(self, name: str) -> pd.DataFrame:
+        """By how much the full model lowers each sample's squared residuals. It can be negative."""
+        reduced, full = self._residuals(name)
+        return pd.DataFrame({"explained": (reduced**2 - full**2).sum(), "residual": (full**2).sum()})
+
+    def anova(self, name: str) -> pd.DataFrame:
+        place = self._membership.place(name)
+        explained, total = (each[place] for each in self._fit.sums)
+        table = pd.DataFrame(
+            {"sum_sq": [explained, total - explained], "df": [each[place] for each in self._fit.df]},
+            [self.test, "residual"],
+        )
+        tests = {"stat": [self._fit.f[place], np.nan], "pvalue": [self._pvalues[place], np.nan]}
+        return table.assign(mean_sq=table["sum_sq"] / table["df"], **tests)
+
+    def decompose(self, name: str) -> pd.DataFrame:
+        """Each term's sum of squares after the terms before it, and its test in the model that ends with it."""
+        membership, terms, rows = self._membership.only(name), self._formula.fixed, []
+        for count in range(2, len(terms) + 1):
+            full, reduced = (write_terms(terms[:end]) for end in (count, count - 1))
+            anova = AncovaResult(self.study, membership, full, None, reduced, self._options, "holm").anova(name)
+            rows.append(anova.iloc[:1].set_axis([label(terms[count - 1])]))
+        return pd.concat([*rows, anova.iloc[1:]])
+
+    def pairwise(self, factor: str, name: str | None = None) -> pd.DataFrame:
+        """The test on the samples of each two levels, for one set or all. `padj` is Holm's, within a set.
+
+        It is of the tested terms if they involve `factor`, and otherwise of the factor's own term.
+        """
+        values = column(self.study.samples, factor)
+        codes, names = levels(values)
+        terms = [term for term in self._fit.hypothesis.terms if values.name in self._coder.variables([term])]
+        terms = terms or [term for term in self._formula.fixed if self._coder.variables([term]) == [values.name]]
+        if not terms or len(names) > MAX_COMPARED_LEVELS:
+            raise InputError(
+                f"Cannot compare the levels of {factor!r}. Choose a column of the formula, with up to "
+                f"{MAX_COMPARED_LEVELS} levels: {examples(self._coder.variables(self._formula.fixed))}."
+            )
+        membership = self._membership if name is None else self._membership.only(name)
+        tables = {
+            f"{names[second]} vs {names[first]}": self._on_samples(np.isin(codes, [first, second]), membership, terms)
+            for first, second in combinations(range(len(names)), 2)
+        }
+        table = pd.concat(tables, names=["pair"]).swaplevel().sort_index(level="set", sort_remaining=False)
+        padj = table.groupby("set")["pvalue"].transform(lambda pvalues: adjust_pvalues(pvalues.to_numpy(), "holm"))
+        table = table.assign(padj=padj).reindex(columns=["stat", "df_num", "df", "pvalue", "padj", "status"])
+        return table if name is None else table.droplevel("set")
+
+    def focus_level(self, focus: Sequence[str] | None = None) -> pd.DataFrame:
+        """Family-wise adjustment for nested sets, such as GO's, by Goeman and Mansmann (2008).
+
+        `focus` names the sets to start from. By default, they are the largest that have few subsets.
+        """
+        return self._focus_level(focus).sort_values(["padj", "pvalue"])
+
+    def _focus_level(self, focus: Sequence[str] | None) -> pd.DataFrame:
+        if self._options.heterogeneity:
+            raise InputError("The focus level procedure does not hold for heterogeneity. Adjust by 'maxt' or 'holm'.")
+
+        def test(rows: Indices, sizes: Indices) -> Floats:
+            return self._test(replace(self._fit, rows=rows, sizes=sizes))[0]
+
+        return focus_level(self._membership, self._pvalues, test, focus)
+
+    def _test(self, fit: AncovaFit, max_t: bool = False) -> tuple[Floats, Floats | None]:
+        if self._scheme is not None:
+            return fit.permutation_pvalues(self._scheme, max_t)
+        return fit.analytic_pvalues() if self._options.method == "analytic" else fit.hummel_pvalues(), None
+
+    def _on_samples(
+        self, chosen: "np.typing.NDArray[np.bool_]", membership: Membership, terms: list[Term]
+    ) -> pd.DataFrame:
+        try:
+            study = self.study.subset(self.study.samples.index[chosen])
+            matched = match_sets(study, membership.as_mapping(), 1 + self._options.heterogeneity, len(membership.genes))
+            return AncovaResult(
+                study, matched, self.formula, list(map(label, terms)), None, self._options, "holm"
+            ).table
+        except InputError as error:
+            return pd.DataFrame({"pvalue": np.nan, "status": str(error)}, membership.names)
+
+    def _residuals(self, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Of the reduced and the full model, (genes, samples)."""
+        span, profiles, tested = self._membership.span(name), self._fit.profiles, self._fit.hypothesis.tested
+        rows = profiles.rows[None, span]
+        values = gather(profiles.values, rows, np.ones(rows.shape, bool), profiles.centre)[0][0]
+        reduced = pd.DataFrame(values, self._membership.genes[self._membership.rows[span]], self.study.samples.index)
+        return reduced, reduced - values @ tested @ tested.T
+
+
+def _refuse_repeated_subjects(study: Study, coder: Coder, hypothesis: Hypothesis, method: str) -> None:
+    """They are harmless if each has a level of its own, and what is left of its samples is exchangeable."""
+    subjects = repeated_subjects(study)
+    if subjects is None:
+        return
+    all_within = all(subjects.within_part(coder, term) == term for term in hypothesis.terms)
+    paired = np.bincount(subjects.codes).max() == 2
+    if new_directions(hypothesis.untested, subjects.indicators).size or not (all_within or paired):
+        raise InputError(
+            f"method={method!r} takes samples as independent, but subjects repeat. Use method='permutation'"
+            + (f", or add C({subjects.name}) to the formula." if all_within else ".")
+        )

@@ -1,70 +1,91 @@
-"""How often the mixed model rejects a true null: real arrays, with their labels shuffled.
+"""How often a test rejects on real arrays whose labels are shuffled: its size, and with --effect its power.
 
-Each draw takes some arrays at random, with their own labels, and shuffles those labels.
+With subjects, groups are shuffled among subjects. Otherwise each draw takes arrays at random and shuffles their labels.
 """
 
 import inputs
 import numpy as np
 import pandas as pd
+import peer
 
 import gsmixed as gs
 
-SETS_PER_DRAW = 128
+METHODS = ["capped", "satterthwaite", "containment", "refit", "permutation", "analytic", "hummel", "fisher", "fry"]
 
 
-def shuffled(study: gs.Study, arrays: int, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
-    chosen = rng.choice(study.samples.index, arrays, replace=False)
-    return study.expression[chosen], study.samples.loc[rng.permutation(chosen)].set_axis(chosen)
+def shuffled_labels(study: gs.Study, arrays: int | None, formula: str, rng: np.random.Generator) -> pd.DataFrame:
+    samples = study.samples
+    if study.subject:
+        groups = samples.groupby(study.subject)["group"].first()
+        return samples.assign(group=samples[study.subject].map(groups.set_axis(rng.permutation(groups.index))))
+    while True:  # until the labels can carry the formula
+        chosen = rng.choice(samples.index, arrays or len(samples), replace=False)
+        labels = samples.loc[rng.permutation(chosen)].set_axis(chosen)
+        times = labels.groupby("group")["time"].nunique() if "group" in formula else [labels["time"].nunique()] * 2
+        if len(times) > 1 and min(times) > 1:
+            return labels
 
 
-def with_responding_gene(expression: pd.DataFrame, samples: pd.DataFrame, formula: str) -> pd.DataFrame:
-    """Adds a gene that follows the tested term almost without noise."""
-    response = samples["time"] - samples["time"].mean()
+def response(labels: pd.DataFrame, formula: str) -> pd.Series:
+    """A trend of SD 1, which is opposite in the groups if the formula has them."""
+    trend = labels["time"] - labels["time"].mean()
     if "group" in formula:
-        response *= np.where(samples["group"] == samples["group"].iloc[0], 1, -1)
-    planted = 8 + response / response.std() + 0.05 * (expression.iloc[0] - expression.iloc[0].mean())
-    return pd.concat([expression, planted.rename("planted").to_frame().T])
+        trend *= np.where(labels["group"] == labels["group"].iloc[0], 1, -1)
+    return trend / trend.std()
 
 
-def null_pvalues(study, sets, formula, arrays, draws, planted=False, seed=0, **options) -> list[np.ndarray]:
-    """One array a draw. Draws whose labels cannot carry the formula are drawn again."""
-    rng = np.random.default_rng(seed)
-    names = [name for name, genes in sets.items() if not planted or len(genes) <= 10]
-    found = []
-    for _ in range(50 * draws):
-        expression, samples = shuffled(study, arrays, rng)
-        times = samples.groupby("group")["time"].nunique() if "group" in formula else [samples["time"].nunique()] * 2
-        if len(times) < 2 or min(times) < 2:
-            continue
-        drawn = {names[i]: sets[names[i]] for i in rng.permutation(len(names))[:SETS_PER_DRAW]}
-        expression = expression.loc[sorted({gene for genes in drawn.values() for gene in genes})]
-        if planted:
-            expression = with_responding_gene(expression, samples, formula)
+def draws(study, sets, formula, arrays, options):
+    rng = np.random.default_rng(0)
+    names = [name for name, genes in sets.items() if not options.planted or len(genes) <= 10]
+    for _ in range(options.draws):
+        labels = shuffled_labels(study, arrays, formula, rng)
+        drawn = {names[i]: sets[names[i]] for i in rng.permutation(len(names))[: options.sets_per_draw]}
+        genes = study.expression.index if "fisher" in options.method else sorted(set().union(*drawn.values()))
+        values = study.expression.loc[genes, labels.index]
+        values += options.effect * np.outer(values.std(axis=1), response(labels, formula))
+        if options.planted:
+            values.loc["planted"] = 8 + response(labels, formula) + rng.normal(0, 0.02, len(labels))
             drawn = {name: [*genes, "planted"] for name, genes in drawn.items()}
-        found.append(
-            gs.mixed_model(gs.Study(expression, samples), drawn, formula, **options).table["pvalue"].to_numpy()
-        )
-        if len(found) == draws:
-            break
-    return found
+        yield inputs.changed(study, values, labels), drawn
+
+
+def pvalues(method: str, study: gs.Study, sets: dict, formula: str, seed: int) -> np.ndarray:
+    if method == "fry":
+        return peer.set_test("fry", study, sets, formula)["pvalue"].to_numpy()
+    if method == "fisher":
+        result = gs.fisher(study, sets, formula)
+    elif method == "refit":
+        result = gs.mixed_model(study, sets, formula, permutations=199, seed=seed)
+    elif method in METHODS[:3]:
+        result = gs.mixed_model(study, sets, formula, df=method)
+    else:
+        result = gs.global_ancova(study, sets, formula, method=method, permutations=1999, seed=seed)
+    return result.table["pvalue"].to_numpy()
 
 
 def main() -> None:
     parser = inputs.parser(__doc__)
-    parser.add_argument("--draws", type=int, default=500)
-    parser.add_argument("--df", default="capped")
-    parser.add_argument("--gene-covariance", default="eigen")
+    parser.add_argument("--method", nargs="+", default=["capped"], choices=METHODS)
+    parser.add_argument("--formula", nargs="+", default=["~ time", "~ group * time"])
+    parser.add_argument("--arrays", nargs="+", type=int, default=[None], help="by default, all")
+    parser.add_argument("--planted", action="store_true", help="add one strongly responding gene to small sets")
+    parser.add_argument("--effect", type=float, default=0, help="add a trend of this many SDs to every gene")
+    parser.add_argument("--draws", type=int, default=400)
+    parser.add_argument("--sets-per-draw", type=int, default=128)
     options = parser.parse_args()
     study, sets = inputs.load(options)
-    print("formula\tarrays\tplanted gene\t% below 5% (se)\t% below 0.1% (se)\tfailed")
-    for formula, fewest in (("~ time", (4, 6)), ("~ group * time", (6,))):
-        for arrays in (*fewest, len(study.samples)):
-            for planted in (False, True):
-                chosen = {"df": options.df, "gene_covariance": options.gene_covariance}
-                pvalues = null_pvalues(study, sets, formula, arrays, options.draws, planted, **chosen)
-                rates = [np.array([100 * (p < level).mean() for p in pvalues]) for level in (0.05, 0.001)]
+    print("method\tformula\tarrays\t% at or below 5% (se)\t% at or below 0.1% (se)\tfailed")
+    for formula in options.formula:
+        for arrays in options.arrays:
+            found = {method: [] for method in options.method}
+            for seed, drawn in enumerate(draws(study, sets, formula, arrays, options)):
+                for method, each in found.items():
+                    each.append(pvalues(method, *drawn, formula, seed))
+            for method, each in found.items():
+                rates = [np.array([100 * (p <= level).mean() for p in each]) for level in (0.05, 0.001)]
                 cells = [f"{rate.mean():.3f} ({rate.std() / len(rate) ** 0.5:.3f})" for rate in rates]
-                print(formula, arrays, planted, *cells, sum(np.isnan(p).sum() for p in pvalues), sep="\t", flush=True)
+                failed = sum(np.isnan(p).sum() for p in each)
+                print(method, formula, arrays or len(study.samples), *cells, failed, sep="\t", flush=True)
 
 
 if __name__ == "__main__":

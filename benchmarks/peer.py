@@ -1,13 +1,16 @@
-"""Runs lme4 + lmerTest on gene sets. Needs R with lmerTest (Debian's r-cran-lmertest)."""
+"""Runs the R peers: lme4 + lmerTest, limma and GlobalAncova. Each needs R and its own package."""
 
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import inputs
 import pandas as pd
 
 import gsmixed as gs
+
+Sets = Mapping[str, Sequence[str]]  # of measured genes only
 
 
 def with_standard_time(study: gs.Study) -> gs.Study:
@@ -15,29 +18,38 @@ def with_standard_time(study: gs.Study) -> gs.Study:
     if "time" not in study.samples:
         return study
     time = study.samples["time"]
-    return gs.Study(study.expression, study.samples.assign(time=(time - time.mean()) / time.std()))
+    return inputs.changed(study, samples=study.samples.assign(time=(time - time.mean()) / time.std()))
 
 
 def lme4_loop(
-    study: gs.Study,
-    sets: Mapping[str, Sequence[str]],
-    formula: str,
-    gene_covariance: str | None,
-    tight: bool = False,
+    study: gs.Study, sets: Sets, formula: str, gene_covariance: str | None, tight: bool = False
 ) -> pd.DataFrame:
-    """One row a set. `formula` is written in full, and `sets` hold measured genes only."""
-    scaled = study.expression.div(study.expression.std(axis=1), axis=0)
+    """One row a set. `formula` is written in full."""
+    values, weights = study.expression, study.weights
+    if weights is not None:
+        weights = weights.div(weights.where(weights > 0).mean(axis=1), axis=0)
+    arguments = [formula, gene_covariance or "none", "tight" if tight else "default"]
+    return _run("lme4_loop.R", values.div(values.std(axis=1), axis=0), weights, study.samples, sets, arguments)
+
+
+def set_test(method: str, study: gs.Study, sets: Sets, formula: str, permutations: int = 10_000) -> pd.DataFrame:
+    """`method` is "fry", or GlobalAncova's "permutation" or "approx". It tests the formula's last term."""
+    arguments = [formula, method, str(permutations), study.subject or ""]
+    return _run("set_tests.R", study.expression, study.weights, study.samples, sets, arguments)
+
+
+def _run(script, expression, weights, samples, sets: Sets, arguments: list[str]) -> pd.DataFrame:
     membership = pd.concat(
-        pd.DataFrame({"set": number, "row": scaled.index.get_indexer(genes) + 1})
+        pd.DataFrame({"set": number, "row": expression.index.get_indexer(genes) + 1})
         for number, genes in enumerate(sets.values())
     )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        scaled.reset_index(drop=True).to_csv(folder / "expression.tsv", sep="\t", index_label="row")
-        study.samples.to_csv(folder / "samples.tsv", sep="\t", index_label="sample")
+        for file, table in (("expression.tsv", expression), ("weights.tsv", weights)):
+            if table is not None:
+                table.reset_index(drop=True).to_csv(folder / file, sep="\t", index_label="row")
+        samples.to_csv(folder / "samples.tsv", sep="\t", index_label="sample")
         membership.to_csv(folder / "sets.tsv", sep="\t", index=False)
-        script = Path(__file__).with_name("lme4_loop.R")
-        options = [gene_covariance or "none", "tight" if tight else "default"]
-        subprocess.run(["Rscript", script, folder, formula, *options], check=True)
-        table = pd.read_csv(folder / "lme4.tsv", sep="\t", index_col="set").sort_index()
+        subprocess.run(["Rscript", script, folder, *arguments], check=True, cwd=Path(__file__).parent)
+        table = pd.read_csv(folder / "results.tsv", sep="\t", index_col="set").sort_index()
     return table.set_axis(pd.Index(list(sets), name="set"))

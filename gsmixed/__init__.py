@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gsmixed import datasets
+    from gsmixed import datasets, engine
     from gsmixed.data.expression import collapse_probes
     from gsmixed.data.gene_sets import GeneSets, read_gene_sets
     from gsmixed.data.ontology import Ontology, read_ontology
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from gsmixed.errors import InputError
     from gsmixed.methods.ancova import AncovaResult, global_ancova
     from gsmixed.methods.fisher import FisherResult, fisher
+    from gsmixed.methods.lmm import lmm
+    from gsmixed.methods.lmm_result import LmmResult
     from gsmixed.methods.mixed import mixed_model
     from gsmixed.methods.mixed_result import MixedModelResult
 
@@ -23,14 +25,17 @@ __all__ = [
     "FisherResult",
     "GeneSets",
     "InputError",
+    "LmmResult",
     "MixedModelResult",
     "Ontology",
     "Study",
     "at",
     "collapse_probes",
     "datasets",
+    "engine",
     "fisher",
     "global_ancova",
+    "lmm",
     "mixed_model",
     "read_gene_sets",
     "read_ontology",
@@ -43,6 +48,7 @@ _HOMES = {
     "FisherResult": "methods.fisher",
     "GeneSets": "data.gene_sets",
     "InputError": "errors",
+    "LmmResult": "methods.lmm_result",
     "MixedModelResult": "methods.mixed_result",
     "Ontology": "data.ontology",
     "Study": "data.study",
@@ -50,6 +56,7 @@ _HOMES = {
     "collapse_probes": "data.expression",
     "fisher": "methods.fisher",
     "global_ancova": "methods.ancova",
+    "lmm": "methods.lmm",
     "mixed_model": "methods.mixed",
     "read_gene_sets": "data.gene_sets",
     "read_ontology": "data.ontology",

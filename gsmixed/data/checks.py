@@ -15,7 +15,8 @@ def refuse_cells(table: pd.DataFrame, bad: NDArray[np.bool_], problem: str, cure
     if bad.any():
         row, column = divmod(int(bad.argmax()), bad.shape[1])
         raise InputError(
-            f"{problem} ({bad.sum():,}), first for gene {table.index[row]!r} in sample {table.columns[column]!r}. {cure}"
+            f"{problem} ({bad.sum():,}), first for {str(table.index[row])!r} in sample "
+            f"{str(table.columns[column])!r}. {cure}"
         )
 
 

@@ -12,6 +12,10 @@ from gsmixed.errors import InputError, examples
 SampleSource = pd.DataFrame | FilePath
 
 
+def read_samples(path: FilePath) -> pd.DataFrame:
+    return read_table(path).apply(_parse_cells)
+
+
 def align_samples(source: SampleSource, expression: pd.DataFrame) -> pd.DataFrame:
     """The sample table in the order of `expression`'s columns.
 
@@ -60,7 +64,7 @@ def _parse_cells(cells: pd.Series) -> pd.Series:
     return numbers if numbers.count() == cells.count() and numbers.nunique() == cells.nunique() else cells
 
 
-def column(samples: pd.DataFrame, name: str) -> pd.Series:
+def column(samples: pd.DataFrame, name: str, complete: bool = True) -> pd.Series:
     """A column with a value for every sample. Its name's letter case is free, where that is unambiguous."""
     matches = [name] if name in samples else [other for other in samples if str(other).lower() == name.lower()]
     if len(matches) != 1:
@@ -73,7 +77,7 @@ def column(samples: pd.DataFrame, name: str) -> pd.Series:
     empty = pd.isna(cells)
     if cells.dtype.kind == "O":
         empty |= np.array([isinstance(cell, str) and not cell.strip() for cell in cells])
-    if empty.any():
+    if complete and empty.any():
         raise InputError(
             f"Column {name!r} is empty for sample {examples(samples.index[empty])}. Fill it in, or drop the sample."
         )

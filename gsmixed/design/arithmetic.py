@@ -83,7 +83,8 @@ def compute(node: ast.expr, lookup: Callable[[str], Any], n_samples: int | None 
                 return (values - values[:n_samples].mean()) / (values[:n_samples].std(ddof=1) if name == "scale" else 1)
     raise InputError(
         f"{ast.unparse(node)!r} is not allowed in a formula. Use columns, numbers, + - * / ^ and the functions "
-        f"C, poly, bs, ns, cr, center, scale, {', '.join(_FUNCTIONS)}; or add the values to the sample table as a column."
+        f"C, poly, bs, ns, cr, center, scale, {', '.join(_FUNCTIONS)}; "
+        "or add the values to the sample table as a column."
     )
 
 

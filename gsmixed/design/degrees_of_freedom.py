@@ -12,24 +12,12 @@ from gsmixed.engine.layout import Floats, Layout, new_directions
 DfRule = Literal["capped", "satterthwaite", "containment"]
 
 
-def denominator_df(
-    rule: DfRule,
-    satterthwaite: Floats,
-    sizes: NDArray[np.intp],
-    hypothesis: Hypothesis,
-    effects: list[RandomEffect],
-    layout: Layout,
+def containment_df(
+    sizes: NDArray[np.intp], hypothesis: Hypothesis, effects: list[RandomEffect], layout: Layout
 ) -> Floats:
-    if rule == "satterthwaite":
-        return satterthwaite
-    n, p = hypothesis.basis.shape
-    between = _between_levels(hypothesis, effects)
-    if rule == "capped":
-        return np.minimum(satterthwaite, min([n - p, *between]))
-
-    containing = [np.full(len(sizes), df) for df in between]
-    own = np.hstack([effect.term.columns.reshape(n, -1) for effect in effects if effect.term.in_blup])
-    own = new_directions(np.empty((n, 0)), own)
+    n = len(hypothesis.basis)
+    containing = [np.full(len(sizes), df) for df in between_levels(hypothesis, effects)]
+    own = new_directions(np.empty((n, 0)), np.hstack([effect.span for effect in effects if effect.term.in_blup]))
     for term in hypothesis.terms:
         columns = hypothesis.columns.centred[:, hypothesis.columns.of([term])]
         if not new_directions(own, columns).size:
@@ -38,18 +26,16 @@ def denominator_df(
     return np.min(containing or [residual], axis=0).astype(float)
 
 
-def _between_levels(hypothesis: Hypothesis, effects: list[RandomEffect]) -> list[int]:
+def between_levels(hypothesis: Hypothesis, effects: list[RandomEffect]) -> list[int]:
     """The df of each shared grouping, such as batch or subject, between whose levels the test is judged.
 
     It is judged there if, with the grouping's effects held fixed, it could no longer be made.
     """
-    n = len(hypothesis.basis)
-    untested = new_directions(hypothesis.tested, hypothesis.basis)
     found = []
     for grouping in {effect.grouping for effect in effects if not effect.term.by_gene}:
         members = [effect for effect in effects if effect.grouping == grouping]
-        columns = np.hstack([effect.term.columns.reshape(n, -1) for effect in members])
+        columns = np.hstack([effect.span for effect in members])
         added = new_directions(hypothesis.basis, columns).shape[1]
-        if new_directions(untested, columns).shape[1] > added:
-            found.append(max(added // sum(effect.per_level for effect in members), 1))
+        if new_directions(hypothesis.untested, columns).shape[1] > added:
+            found.append(max(added // sum(effect.term.effects[0].size for effect in members), 1))
     return found

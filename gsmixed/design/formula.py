@@ -52,14 +52,19 @@ def quote(name: str) -> str:
     return name if name.isidentifier() else f"`{name}`"
 
 
-def parse_formula(text: str) -> Formula:
+def split_sides(text: str) -> tuple[str, str]:
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         raise InputError(f"A formula is text of up to {MAX_LENGTH:,} characters, such as '~ group * time'.")
     tilde = _mask_quoted(text).find("~")
-    if text[: max(tilde, 0)].strip():
+    return text[: max(tilde, 0)].strip(), text[tilde + 1 :]
+
+
+def parse_formula(text: str) -> Formula:
+    left, right = split_sides(text)
+    if left:
         raise InputError(f"Leave out the left side of {text!r}: the response is always the expression.")
     fixed, bars = [], []
-    for part in _summands(text[tilde + 1 :]):
+    for part in _summands(right):
         masked = _mask_quoted(part)
         if match := _BAR.fullmatch(masked):
             bars += _parse_bar(part[slice(*match.span(2))], part[slice(*match.span(4))], match[3], bool(match[1]))

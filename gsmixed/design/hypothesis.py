@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Hypothesis:
         """(n, f), orthonormal: what the model has beyond the null hypothesis."""
         return self.basis @ self.contrasts.T
 
-    @property
+    @cached_property
     def untested(self) -> Floats:
         """(n, p - f), orthonormal: the model under the null hypothesis."""
         return new_directions(self.tested, self.basis)
@@ -54,11 +55,15 @@ def build_hypothesis(
         hypothesis = _beyond(parse_formula(reduced), columns, coder)
     else:
         raise InputError("test and reduced both say what is tested. Give one of them.")
+    check_difference(study, hypothesis)
+    return hypothesis
+
+
+def check_difference(study: Study, hypothesis: Hypothesis) -> None:
     if () in hypothesis.terms:
         raise InputError(f"{hypothesis.label} is a level, not a difference. Its weights must sum to 0.")
     if study.baseline_groups is not None:
         _refuse_baseline_shift(study.baseline_groups.to_numpy(), hypothesis)
-    return hypothesis
 
 
 def hypothesis_of(test: Test, columns: Columns, coder: Coder) -> Hypothesis:
@@ -71,15 +76,15 @@ def hypothesis_of(test: Test, columns: Columns, coder: Coder) -> Hypothesis:
         row = np.array([tests.get(name, 0.0) for name in columns.names]) @ columns.to_raw @ triangle
         sizes = np.abs(row) / np.linalg.norm(triangle, axis=0)
         text = " + ".join(f"{weight:g} * {name}" for name, weight in tests.items())
-        return _from_rows(np.where(sizes > 1e-10 * sizes.max(), row, 0)[None], columns, text)
+        return from_rows(np.where(sizes > 1e-10 * sizes.max(), row, 0)[None], columns, text)
     if isinstance(tests, Sequence) and tests and all(isinstance(each, Contrast) for each in tests):
         rows = [contrast_row(columns, coder.samples, each) for each in tests if isinstance(each, Contrast)]
-        return _from_rows(np.array(rows), columns, "; ".join(map(str, tests)))
+        return from_rows(np.array(rows), columns, "; ".join(map(str, tests)))
     terms = [columns.terms[-1]] if tests is None else _find_terms(coder, columns, tests)
-    return _from_rows(np.eye(len(triangle))[columns.of(terms)], columns, " + ".join(map(label, terms)))
+    return from_rows(np.eye(len(triangle))[columns.of(terms)], columns, " + ".join(map(label, terms)))
 
 
-def _from_rows(rows: Floats, columns: Columns, text: str) -> Hypothesis:
+def from_rows(rows: Floats, columns: Columns, text: str) -> Hypothesis:
     """`rows` (f, p) apply to the coefficients of the centred columns."""
     on_basis = np.linalg.inv(columns.factorisation[1]).T @ rows.T
     contrasts = new_directions(on_basis[:, :0], on_basis).T

@@ -37,7 +37,7 @@ def padded_chunks(
 
 def gather(values: Floats, rows: Indices, present: NDArray[np.bool_], centre: bool = False) -> tuple[Floats, Floats]:
     """The sets' rows of `values`, zero in the padding, and their mean, which `centre` subtracts."""
-    members = values.reshape(len(values), -1).take(rows, axis=0)
+    members = values.reshape(len(values), values[0].size).take(rows, axis=0)
     mean = (present / present.sum(axis=1, keepdims=True))[:, None] @ members
     if centre:
         members -= mean

@@ -19,9 +19,10 @@ def parameter_counts(widths: Sequence[int]) -> list[int]:
 
 
 def roots(parameters: Array, widths: Sequence[int]) -> list[Array]:
-    """Each term's symmetric (k, k) root."""
-    parts = jnp.split(parameters, np.cumsum(parameter_counts(widths))[:-1])
-    return [(part[:, None, None] * _symmetric_basis(k)).sum(0) for part, k in zip(parts, widths, strict=True)]
+    """Each term's symmetric (..., k, k) root, for JAX or NumPy parameters."""
+    ends = np.cumsum(parameter_counts(widths))
+    parts = [parameters[..., end - count : end] for end, count in zip(ends, parameter_counts(widths), strict=True)]
+    return [(part[..., None, None] * _symmetric_basis(k)).sum(-3) for part, k in zip(parts, widths, strict=True)]
 
 
 def root_parameters(covariance: Array, floor: float | Array) -> Array:
@@ -29,6 +30,11 @@ def root_parameters(covariance: Array, floor: float | Array) -> Array:
     values, vectors = symmetric_eigen(covariance)
     root = matmul(vectors.T * jnp.sqrt(jnp.maximum(values, floor)), vectors)
     return (root * _symmetric_basis(len(root))).sum((1, 2))
+
+
+def apply_root(root: Array, columns: Array | Floats) -> Array:
+    """A term's (k, copies, ...) columns times its root, as (k × copies, ...)."""
+    return matmul(root, columns.reshape(len(root), -1)).reshape(-1, *columns.shape[2:])
 
 
 def combine(patterns: Sequence[Floats], term_covariances: Sequence[Array]) -> Array | int:

@@ -20,11 +20,24 @@ RANK_TOLERANCE = 1e-9
 
 
 class RandomTerm(NamedTuple):
-    """Independent draws, one a level, of k effects with an unstructured covariance."""
+    """k effects with an unstructured covariance, drawn independently for each level and each copy."""
 
-    columns: Floats  # (n, levels, k)
-    by_gene: bool  # drawn anew for each gene, or shared by all
+    codes: NDArray[np.intp]  # (n,) each sample's level
+    effects: Floats  # (n, copies, k)
+    by_gene: bool = False  # drawn anew for each gene, or shared by all
     in_blup: bool = False  # part of a gene's own trajectory
+
+    @property
+    def levels(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def columns(self) -> Floats:
+        """(n, levels × copies, k)"""
+        indicators = self.codes[:, None] == np.arange(self.levels)
+        return (indicators[:, :, None, None] * self.effects[:, None]).reshape(
+            len(self.codes), -1, self.effects.shape[2]
+        )
 
 
 @jax.tree_util.register_dataclass

@@ -20,7 +20,7 @@ class GeneFits(NamedTuple):
 
     @property
     def rank(self) -> Floats:
-        return np.asarray(self.leverage.sum(axis=1).round())
+        return np.asarray(np.einsum("gi->g", self.leverage).round())
 
 
 def fit_genes(values: Floats, weights: Floats | None, basis: Floats) -> GeneFits:

@@ -41,25 +41,26 @@ class Parts(NamedTuple):
     rss: Array
 
 
-def profile(parameters: Array, summary: Summary, layout: Layout) -> Profile:
+def profile(parameters: Array, summary: Summary, layout: Layout) -> tuple[Profile, Parts]:
     """Coefficients are those of the orthonormal fixed basis, for one gene's n samples."""
     p, size = layout.n_fixed, summary.size
-    parts = evaluate(parameters, summary, layout)
+    parts = _evaluate(parameters, summary, layout)
     covariance = parts.mean.covariance
     regression = matmul(covariance[:p, p:], parts.mean.precision)
     by_channel = summary.mean[:, :p] - matmul(summary.mean[:, p:], regression.T)
     uncertainty = covariance[:p, :p] - matmul(regression, covariance[p:, :p])
     uncertainty += matmul(by_channel.T * parts.channel_variances, by_channel)
-    return Profile(
+    fitted = Profile(
         logdet=parts.logdet + p * jnp.log(size),
         rss=parts.rss,
         residual_df=size * layout.n_samples - p,
         coefficients=matvec(by_channel.T, parts.channel_weights) / jnp.sqrt(size),
         covariance=uncertainty / size,
     )
+    return fitted, parts
 
 
-def evaluate(parameters: Array, summary: Summary, layout: Layout) -> Parts:
+def _evaluate(parameters: Array, summary: Summary, layout: Layout) -> Parts:
     terms = [matmul(root, root) for root in roots(parameters, layout.widths)]
     scatter = _scatter_part(terms, summary, layout)
     mean = _mean_part(terms, summary, layout)

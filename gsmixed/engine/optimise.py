@@ -16,6 +16,8 @@ _TIE = 1e-6
 _TOLERANCE = 1e-9  # on the fall in the objective that one more step would bring
 _FLAT = 1e-8  # curvature, relative to the Hessian's diagonal, that counts as none
 _SHORTEST_STEP = 1e-9
+_COASTING_FROM = 10  # parameters; with fewer, a Hessian costs little more than a gradient
+_MAX_COASTING = 40
 
 _Tree = TypeVar("_Tree")
 
@@ -65,7 +67,14 @@ def minimise(objective: Callable[[Array], Array], starts: Array) -> Minimum:
     return jax.lax.while_loop(lambda state: waiting(state).any(), try_next, first)[0]
 
 
-def _descend(objective: Callable[[Array], Array], start: Array, wanted: Array | bool = True) -> Minimum:
+def refine(objective: Callable[[Array], Array], start: Array, whitening: Array) -> Minimum:
+    """The minimum near that of a similar, cheaper objective, whose curvature saves most Hessians."""
+    return _descend(objective, start, whitening=whitening)
+
+
+def _descend(
+    objective: Callable[[Array], Array], start: Array, wanted: Array | bool = True, whitening: Array | None = None
+) -> Minimum:
     """Go downhill to a point with no slope and no downward curvature.
 
     Each pass of the loop tries one point, so that the derivatives are compiled once. A problem
@@ -78,9 +87,11 @@ def _descend(objective: Callable[[Array], Array], start: Array, wanted: Array | 
 
     def attempt(search: _Search) -> _Search:
         point = search.best.point + search.length * search.step
+        if whitening is not None or start.size >= _COASTING_FROM:
+            point = _coast(objective, point, search.best.whitening, unfinished(search) & search.best.whitening.any())
         hessian, (value, gradient) = jax.jacfwd(gradient_and_more, has_aux=True)(point)
-        step, whitening, converged = _newton_step(gradient, hessian)
-        here = Minimum(jnp.where(converged, point + step, point), value, whitening, converged)
+        step, curvature, converged = _newton_step(gradient, hessian)
+        here = Minimum(jnp.where(converged, point + step, point), value, curvature, converged)
         moved = _Search(here, step, jnp.minimum(1.0, 4 * search.length), search.passes + 1)
         stayed = _Search(search.best, search.step, search.length / 4, search.passes + 1)
         # The last steps gain less than the objective's rounding error.
@@ -91,8 +102,42 @@ def _descend(objective: Callable[[Array], Array], start: Array, wanted: Array | 
         stuck = (search.length < _SHORTEST_STEP) | (search.passes >= _MAX_PASSES)
         return wanted & ~search.best.converged & ~stuck
 
-    first = _Search(_nowhere(start), jnp.zeros_like(start), jnp.ones((), start.dtype), jnp.zeros((), int))
+    nowhere = _nowhere(start) if whitening is None else _nowhere(start)._replace(whitening=whitening)
+    first = _Search(nowhere, jnp.zeros_like(start), jnp.ones((), start.dtype), jnp.zeros((), int))
     return jax.lax.while_loop(unfinished, attempt, first).best
+
+
+class _Glide(NamedTuple):
+    point: Array
+    value: Array
+    gradient: Array
+    inverse_hessian: Array
+    step: Array
+    passes: Array
+
+
+def _coast(objective: Callable[[Array], Array], start: Array, whitening: Array, wanted: Array) -> Array:
+    """BFGS steps, which need only gradients, from a known curvature."""
+
+    def attempt(glide: _Glide) -> _Glide:
+        point = glide.point + glide.step
+        value, gradient = jax.value_and_grad(objective)(point)
+        change = gradient - glide.gradient
+        along = (change * glide.step).sum()
+        direction = jnp.where(along > 0, glide.step / along, 0.0)
+        turn = jnp.eye(start.size) - direction[:, None] * change
+        inverse = turn @ glide.inverse_hessian @ turn.T + direction[:, None] * glide.step
+        moved = _Glide(point, value, gradient, inverse, -matvec(inverse, gradient), glide.passes + 1)
+        stayed = glide._replace(step=glide.step / 4, passes=glide.passes + 1)
+        return _select(value <= glide.value + 1e-13 * jnp.abs(value), moved, stayed)
+
+    def unfinished(glide: _Glide) -> Array:
+        promising = -(glide.gradient * glide.step).sum() > _TOLERANCE / 30
+        return wanted & ((glide.passes == 0) | promising) & (glide.passes < _MAX_COASTING)
+
+    zeros = jnp.zeros_like(start)
+    first = _Glide(start, jnp.full((), jnp.inf, start.dtype), zeros, whitening.T @ whitening, zeros, jnp.zeros((), int))
+    return jax.lax.while_loop(unfinished, attempt, first).point
 
 
 def _nowhere(start: Array) -> Minimum:

@@ -10,7 +10,9 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from gsmixed.engine.chunks import gather
 from gsmixed.engine.layout import Bases, Floats, Layout
+from gsmixed.engine.least_squares import fit_genes
 
 _NEGLIGIBLE = 1e-10
 
@@ -44,29 +46,32 @@ class Members(NamedTuple):
     eigen_columns: Floats  # (sets, genes, up to r) √λ α
 
 
-def rotate_genes(values: Floats, layout: Layout, bases: Bases) -> Genes:
-    """The work that is done once a gene, whatever sets it is in. `values` is (genes, n)."""
+def studentize(values: Floats, weights: Floats | None, basis: Floats) -> Floats:
+    """Each gene's residuals over their own standard errors; 0 where a cell is missing or fitted exactly."""
+    fits = fit_genes(values, weights, basis)
+    observed = len(basis) if weights is None else np.count_nonzero(weights, axis=1)
+    spread = np.sqrt(fits.rss / np.maximum(observed - fits.rank, 1))
+    spread[spread <= _NEGLIGIBLE * np.ptp(values, axis=1) * (1 if weights is None else weights.max(1) ** 0.5)] = np.inf
+    free = 1 - (fits.leverage[:1] if weights is None else fits.leverage)
+    return np.asarray(fits.residuals / spread[:, None] / np.sqrt(np.where(free > _NEGLIGIBLE, free, np.inf)))
+
+
+def covariance_root(studentized: Floats) -> Floats:
+    """(genes, n), whose products are the covariances between genes."""
+    return np.asarray((studentized - studentized.mean(axis=1, keepdims=True)) / np.sqrt(studentized.shape[1] - 1))
+
+
+def rotate_genes(values: Floats, studentized: Floats, layout: Layout, bases: Bases) -> Genes:
+    """The work that is done once a gene, whatever sets it is in. Both inputs are (genes, n)."""
     profiles, loadings = (values @ bases.gene)[:, None], values[:, :0]
-    if layout.gene_covariance is None:
-        return Genes(profiles, loadings)
-    standardised, to_studentized = _studentize(values, bases.mean[:, layout.n_fixed :])
     if layout.gene_covariance == "studentized":
-        column = standardised @ (to_studentized @ bases.gene)
-        return Genes(np.concatenate([profiles, column[:, None]], axis=1), loadings)
-    centred = to_studentized - to_studentized.mean(axis=1, keepdims=True)
-    root = np.linalg.qr(centred.T).R.T / np.sqrt(layout.n_samples - 1)
-    return Genes(profiles, standardised @ root)
-
-
-def _studentize(values: Floats, residual_basis: Floats) -> tuple[Floats, Floats]:
-    """Two factors, (genes, n - p) and (n - p, n), whose product is the studentized residuals."""
-    centred = values - values.mean(axis=1, keepdims=True)
-    residuals = centred @ residual_basis
-    spread = np.sqrt(np.einsum("ij,ij->i", residuals, residuals) / residuals.shape[1])
-    spread[spread <= _NEGLIGIBLE * np.linalg.norm(centred, axis=1)] = np.inf
-    one_minus_leverage = (residual_basis**2).sum(axis=1)
-    one_minus_leverage[one_minus_leverage <= _NEGLIGIBLE] = np.inf
-    return residuals / spread[:, None], residual_basis.T / np.sqrt(one_minus_leverage)
+        profiles = np.concatenate([profiles, (studentized @ bases.gene)[:, None]], axis=1)
+    if layout.gene_covariance == "eigen":  # with complete data, the root has only n - p dimensions
+        residual_basis = bases.mean[:, layout.n_fixed :]
+        free = np.maximum((residual_basis**2).sum(axis=1), _NEGLIGIBLE)
+        spanning = covariance_root(residual_basis.T / np.sqrt(free))
+        loadings = covariance_root(studentized) @ np.linalg.qr(spanning.T).Q
+    return Genes(profiles, loadings)
 
 
 def summarise(
@@ -75,14 +80,14 @@ def summarise(
     """`rows` (sets, largest size) indexes `genes` where `present` is true."""
     d, q = layout.gene_to_mean.shape
     size = present.sum(axis=1).astype(float)
-    profiles, mean = _centre(genes.profiles, rows, present)
+    profiles, mean = gather(genes.profiles, rows, present, centre=True)
     mean = np.sqrt(size)[:, None, None] * (mean @ bases.gene.T @ bases.mean)
     inside, outside = np.ascontiguousarray(profiles[..., :q]), profiles[..., q:]
     stacked = inside.reshape(*rows.shape, -1)
     channels = mean.shape[1]
     scatter = (stacked.mT @ stacked).reshape(-1, channels, q, channels, q).swapaxes(2, 3)
 
-    eigenvalues, eigen_columns = _principal_columns(_centre(genes.loadings, rows, present)[0])
+    eigenvalues, eigen_columns = principal_columns(gather(genes.loadings, rows, present, centre=True)[0])
     padding = ((0, 0), (0, genes.loadings.shape[1] - eigenvalues.shape[1]))
     summary = (
         size,
@@ -96,16 +101,7 @@ def summarise(
     return Summary._make(summary), Members(inside, eigen_columns)
 
 
-def _centre(values: Floats, rows: NDArray[np.intp], present: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-    """The sets' rows of `values` less their mean, zero in the padding, and that mean."""
-    members = values.reshape(len(values), -1).take(rows, axis=0)
-    mean = (present / present.sum(axis=1, keepdims=True))[:, None] @ members
-    members -= mean
-    members[~present] = 0
-    return members.reshape(rows.shape + values.shape[1:]), mean.reshape(len(rows), *values.shape[1:])
-
-
-def _principal_columns(loadings: Floats) -> tuple[Floats, Floats]:
+def principal_columns(loadings: Floats) -> tuple[Floats, Floats]:
     """λ and √λ α of `loadings @ loadings.T`, from the smaller of its two Gram matrices."""
     _, size, rank = loadings.shape
     if rank <= size:

@@ -12,6 +12,7 @@ from gsmixed.engine.chi_squares import projection_tail, weighted_chi_square_tail
 from gsmixed.engine.chunks import Indices
 from gsmixed.engine.layout import Floats
 from gsmixed.engine.least_squares import fit_genes
+from gsmixed.engine.permutation_kernel import count_exceeding
 from gsmixed.engine.profiles import SetProfiles, membership_matrix
 from gsmixed.methods.scaling import Cells
 
@@ -78,8 +79,6 @@ class AncovaFit:
             return np.asarray(explained / df_num / ((total - explained).clip(0) / df))
 
     def permutation_pvalues(self, scheme: Scheme, max_t: bool) -> tuple[Floats, Floats | None]:
-        from gsmixed.engine.permutation_kernel import count_exceeding  # the other tests need no JAX
-
         own, family = count_exceeding(
             self.profiles, self.hypothesis.untested, scheme.columns, scheme.count, *self.sums, max_t
         )

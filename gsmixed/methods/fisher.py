@@ -10,6 +10,8 @@ from gsmixed.data.study import Study
 from gsmixed.design.columns import Coder
 from gsmixed.design.formula import parse_fixed_formula
 from gsmixed.design.hypothesis import Hypothesis, Test, build_hypothesis
+from gsmixed.design.sandwich import Estimator, box_df
+from gsmixed.design.subjects import Subjects, repeated_subjects
 from gsmixed.engine.layout import Floats
 from gsmixed.engine.least_squares import fit_genes
 from gsmixed.errors import InputError
@@ -52,7 +54,8 @@ def fisher(
     coder, parsed = Coder(study.samples), parse_fixed_formula(formula)
     hypothesis = build_hypothesis(study, coder, parsed, test)
     rows = np.fromiter(study.gene_rows.values(), np.intp)
-    f, df_num, df = _independent_tests(scaled_cells(study, rows, scale=True), hypothesis)
+    cells, subjects = scaled_cells(study, rows, scale=True), repeated_subjects(study)
+    f, df_num, df = _subject_tests(cells, hypothesis, subjects) if subjects else _independent_tests(cells, hypothesis)
     pvalues = fdtrc(df_num, df, f)
     tests = pd.DataFrame(
         {"stat": f, "df": df, "pvalue": pvalues, "selected": pvalues < threshold}, study.expression.index[rows]
@@ -77,6 +80,16 @@ def _independent_tests(cells: Cells, hypothesis: Hypothesis) -> tuple[Floats, Fl
     with np.errstate(divide="ignore", invalid="ignore"):
         f = (reduced.rss - full.rss).clip(0) / df_num / (full.rss / df)
     return np.where((df_num > 0) & (df > 0) & (reduced.rss > 1e-20), f, np.nan), df_num, df
+
+
+def _subject_tests(cells: Cells, hypothesis: Hypothesis, subjects: Subjects) -> tuple[Floats, Floats, Floats]:
+    """Each gene's estimate is judged by how much the subjects disagree about it."""
+    residuals = fit_genes(*cells, hypothesis.untested).residuals
+    estimator = Estimator(hypothesis.basis, subjects)
+    scatter = estimator.between_subjects(residuals, hypothesis.contrasts)
+    spread = np.trace(scatter.covariance, axis1=1, axis2=2)
+    squares = ((residuals @ (hypothesis.contrasts @ estimator.rows).T) ** 2).sum(axis=1)
+    return squares / np.where(spread > 1e-20, spread, np.nan), *box_df(scatter.covariance, [scatter])
 
 
 def _enrichment(tests: pd.DataFrame, membership: Membership) -> dict[str, object]:

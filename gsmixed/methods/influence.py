@@ -30,7 +30,7 @@ class GeneEffects(NamedTuple):
 
 
 def gene_effects(batch: Batch, hypothesis: Hypothesis, membership: Membership) -> GeneEffects:
-    estimate, sizes = np.asarray(batch.fit.test.estimate), membership.sizes
+    estimate, sizes = np.asarray(batch.fit.coefficients) @ hypothesis.contrasts.T, membership.sizes
     if estimate.shape[1] == 1:
         unit = np.where(estimate[:, 0] < 0, -hypothesis.unit, hypothesis.unit)
     else:  # a joint effect has no coefficient's unit: give its root mean square over the samples
@@ -39,7 +39,7 @@ def gene_effects(batch: Batch, hypothesis: Hypothesis, membership: Membership) -
     beyond = batch.blups - np.repeat(np.linalg.norm(estimate, axis=1), sizes)
     beyond[np.abs(beyond) <= _ROUNDING * batch.blup_se] = 0
 
-    starts = np.cumsum(sizes) - sizes
+    starts = membership.starts
     counts = np.add.reduceat(beyond > 0, starts, dtype=np.intp)
     names = membership.genes[membership.rows[batch.ranking]].tolist()
     spans = zip(starts.tolist(), (starts + np.minimum(counts, LISTED)).tolist(), strict=True)

@@ -3,24 +3,28 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import fdtrc
 
 from gsmixed.data.gene_sets import GeneSetSource
 from gsmixed.data.membership import match_sets
 from gsmixed.data.study import Study
 from gsmixed.design.columns import Coder
-from gsmixed.design.degrees_of_freedom import DfRule, denominator_df
+from gsmixed.design.degrees_of_freedom import DfRule
 from gsmixed.design.formula import parse_formula
 from gsmixed.design.hypothesis import Test, build_hypothesis
-from gsmixed.design.random_effects import build_effects, complete_formula
-from gsmixed.engine.batching import fit_sets
-from gsmixed.engine.layout import GeneCovariance, build_layout
+from gsmixed.design.set_model import build_effects, complete_formula
+from gsmixed.design.subjects import repeated_subjects
+from gsmixed.engine.batching import Model, fit_sets
+from gsmixed.engine.layout import GeneCovariance
 from gsmixed.errors import InputError
 from gsmixed.methods.influence import gene_effects
-from gsmixed.methods.mixed_result import MixedModelResult, VarianceComponents
+from gsmixed.methods.mixed_fit import MixedFit
+from gsmixed.methods.mixed_result import MixedModelResult
 from gsmixed.methods.multiplicity import Adjustment
 from gsmixed.methods.result import check_option, set_table
 from gsmixed.methods.scaling import scaled_cells
+from gsmixed.methods.variances import is_singular
+
+MAX_WEIGHTED_SAMPLES = 1_500
 
 
 def mixed_model(
@@ -43,7 +47,7 @@ def mixed_model(
         gene_sets: A GMT path, a `{name: genes}` mapping, or a `source`/`target` table.
         formula: Such as `"~ time"` or `"~ group * time + (1 | batch)"`. Random terms for genes
             and arrays are added; `result.formula` shows them.
-        test: A term or several. By default, the last one of the highest order.
+        test: A term, several, or a contrast. By default, the last one of the highest order.
         gene_covariance: `"eigen"` (the paper's MMevct), `"studentized"` (MMrstudent, which is
             anti-conservative and only for reproduction) or `None`.
         scale: Divide each gene by its standard deviation.
@@ -61,41 +65,33 @@ def mixed_model(
     membership = match_sets(study, gene_sets, min_size, max_size)
     coder, typed = Coder(study.samples), parse_formula(formula)
     hypothesis = build_hypothesis(study, coder, typed, test)
-    fitted = complete_formula(typed, coder, hypothesis, study.subject)
+    subjects = repeated_subjects(study)
+    fitted = complete_formula(typed, coder, hypothesis, subjects)
     effects = build_effects(fitted, coder, hypothesis)
-    layout, bases = build_layout(hypothesis.basis, [effect.term for effect in effects], gene_covariance)
-    if layout.gene_to_mean.shape[1] == layout.n_samples:
+    cells = scaled_cells(study, membership.study_rows, scale)
+    if cells.weights is not None and len(study.samples) > MAX_WEIGHTED_SAMPLES:
+        raise InputError(
+            f"With weights or missing cells, the limit is {MAX_WEIGHTED_SAMPLES:,} samples. "
+            "Use complete genes with no weights, or global_ancova."
+        )
+    model = Model.build(hypothesis.basis, [effect.term for effect in effects], hypothesis.contrasts, gene_covariance)
+    if model.layout.gene_to_mean.shape[1] == len(study.samples):
         raise InputError(f"Too few samples: the gene terms of {fitted} leave no residual. Use fewer of them.")
 
-    values, weights = scaled_cells(study, membership.study_rows, scale)
-    if weights is not None:
-        raise InputError("The mixed model needs complete, unweighted data: remove genes with missing cells.")
-    batch = fit_sets(values, membership.rows, membership.sizes, layout, bases, hypothesis.contrasts)
-    wald = batch.fit.test
-    status = np.full(len(membership.sizes), "ok", object)
-    status[np.isnan(wald.f)] = "the fit did not converge"
+    batch = fit_sets(*cells, membership.rows, membership.sizes, model)
+    fit = MixedFit(cells, membership, effects, subjects, model, batch, df)
+    status = np.where(batch.fit.converged, "ok", "the fit did not converge").astype(object)
+    status[batch.samples == 0] = "too few samples have a value for its genes"
     status[batch.flat] = "its genes are copies of each other, with no residual variation"
-
-    components = VarianceComponents(batch.fit, effects, layout, membership)
     genes = gene_effects(batch, hypothesis, membership)
-    df_num = len(hypothesis.contrasts)
-    denominator = denominator_df(df, np.asarray(wald.df), membership.sizes, hypothesis, effects, layout)
-    unit = hypothesis.unit if df_num == 1 else np.nan
-    estimate, se = unit * wald.estimate[:, 0], abs(unit) * np.sqrt(wald.covariance[:, 0, 0])
-    # The engine's columns are orthonormal, and lme4's criterion has the volume of the user's.
-    log_volume = np.log(np.abs(np.diag(hypothesis.columns.factorisation[1]))).sum()
     columns = {
-        "estimate": estimate,
-        "se": se,
-        "stat": estimate / se if df_num == 1 else wald.f,
-        "df_num": df_num,
-        "df": denominator,
-        "pvalue": fdtrc(df_num, denominator, wald.f),
-        "reml": batch.fit.criterion + 2 * log_volume,
-        "singular": components.singular(),
+        **fit.test(hypothesis)._asdict(),
+        "reml": batch.fit.criterion + hypothesis.columns.log_volume,
+        "singular": is_singular(batch.fit, model.layout.widths),
         "n_influential": genes.counts,
         "influential": genes.leading,
         "status": status,
     }
+    settings = {"gene covariance": gene_covariance, "df": df, "scale": scale, "adjust": adjust}
     table = set_table(membership, columns, adjust)
-    return MixedModelResult(study, membership, table, str(fitted), hypothesis.label, components, genes)
+    return MixedModelResult(study, table, str(fitted), settings, fit, hypothesis, coder, genes)

@@ -1,69 +1,65 @@
-"""The result of `mixed_model`: the sets' table, their variance components and their genes."""
+"""The result of `mixed_model`: the sets' table, their variances, genes, contrasts and trajectories."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from scipy.special import stdtrit
 
-from gsmixed.data.membership import Membership
+from gsmixed.data.samples import column, numbers
 from gsmixed.data.study import Study
-from gsmixed.design.random_effects import RandomEffect
-from gsmixed.engine.fit import Fit
-from gsmixed.engine.layout import Layout
+from gsmixed.design.columns import Coder
+from gsmixed.design.contrasts import Contrast, against_first, observed_values, rows_at
+from gsmixed.design.hypothesis import Hypothesis, check_difference, from_rows, hypothesis_of
+from gsmixed.engine.layout import Floats
+from gsmixed.errors import InputError
 from gsmixed.methods.influence import GeneEffects
+from gsmixed.methods.mixed_fit import MixedFit, Outcome
+from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.result import SetResult
+from gsmixed.methods.variances import covariances, variance_columns
 
-_SINGULAR = 1e-4  # lme4's threshold on a standard deviation relative to the residual one
-
-
-@dataclass(frozen=True)
-class VarianceComponents:
-    fit: Fit
-    effects: list[RandomEffect]
-    layout: Layout
-    membership: Membership
-
-    def singular(self) -> NDArray[np.bool_]:
-        """Whether a variance is zero, or a correlation ±1."""
-        smallest = [np.abs(np.linalg.eigvalsh(np.nan_to_num(root, nan=1.0))).min(axis=1) for root in self.fit.roots]
-        return np.asarray((np.min(smallest, axis=0) < _SINGULAR) & self.fit.converged)
-
-    def table(self) -> pd.DataFrame:
-        residual, sizes = np.asarray(self.fit.residual_variance), self.membership.sizes
-        covariances = [np.asarray(root @ root) * residual[:, None, None] for root in self.fit.roots]
-        columns = {}
-        for effect, covariance in zip(self.effects, covariances, strict=False):
-            in_user_units = effect.to_user @ covariance @ effect.to_user.T
-            for i, j in zip(*np.triu_indices(len(effect.names)), strict=True):
-                names = effect.names[i] if i == j else f"{effect.names[i]}, {effect.names[j]}"
-                columns[f"{names} | {effect.grouping}"] = in_user_units[:, i, j] / (1 if effect.term.by_gene else sizes)
-        columns["array"] = covariances[len(self.effects)][:, 0, 0] / sizes
-        if kind := self.layout.gene_covariance:
-            columns[kind] = covariances[-1][:, 0, 0] / (self.layout.n_samples if kind == "eigen" else 1)
-        return pd.DataFrame(columns | {"residual": residual}, self.membership.names)
+_CURVE_POINTS = 41
+_MAX_CURVES = 12
 
 
 class MixedModelResult(SetResult):
     def __init__(
         self,
         study: Study,
-        membership: Membership,
         table: pd.DataFrame,
         formula: str,
-        test: str,
-        components: VarianceComponents,
+        settings: Mapping[str, object],
+        fit: MixedFit,
+        hypothesis: Hypothesis,
+        coder: Coder,
         genes: GeneEffects,
     ) -> None:
-        super().__init__(study, membership, table, method="Mixed model", formula=formula, test=test, settings={})
-        self._components = components
-        self._genes = genes
+        super().__init__(
+            study,
+            fit.membership,
+            table,
+            method="Mixed model",
+            formula=formula,
+            test=hypothesis.label,
+            settings=settings,
+        )
+        self._fit, self._hypothesis, self._coder, self._genes = fit, hypothesis, coder, genes
 
     @cached_property
     def variances(self) -> pd.DataFrame:
         """Every set's variances and covariances, for the user's own columns, as lme4 gives them."""
-        return self._components.table().loc[self.table.index]
+        fit, layout, sizes = self._fit.batch.fit, self._fit.model.layout, self._membership.sizes
+        by_term, columns = covariances(fit, layout.widths), {}
+        for effect, covariance in zip(self._fit.effects, by_term, strict=False):
+            columns |= variance_columns(effect, covariance / (1 if effect.term.by_gene else sizes[:, None, None]))
+        columns["array"] = by_term[len(self._fit.effects)][:, 0, 0] / sizes
+        if kind := layout.gene_covariance:
+            columns[kind] = by_term[-1][:, 0, 0] / (layout.n_samples if kind == "eigen" else 1)
+        return pd.DataFrame(columns | {"residual": fit.residual_variance}, self._membership.names).loc[self.table.index]
 
     def genes(self, name: str) -> pd.DataFrame:
         """One set's genes, the most influential first.
@@ -74,3 +70,98 @@ class MixedModelResult(SetResult):
         span, genes = self._membership.span(name), self._genes
         columns = {field: getattr(genes, field)[span] for field in ("blup", "se", "deviation", "influential")}
         return pd.DataFrame(columns, pd.Index(self._membership.genes[genes.rows[span]], name="gene"))
+
+    def contrasts(
+        self,
+        compared: str | Sequence[str] | Contrast | Mapping[str, Contrast],
+        by: str | Sequence[str] = (),
+        *,
+        confidence: float = 0.95,
+    ) -> pd.DataFrame:
+        """Estimates, intervals and tests, one row a set and contrast. `padj` is Benjamini-Hochberg over all rows.
+
+        `contrasts("time", by="group")` compares each visit with the first, in each group.
+        `contrasts("group", by="time")` compares the groups at each visit, and `contrasts(["group", "time"])`
+        their changes from the first. A mapping names contrasts of your own, made with `gsmixed.at`.
+        """
+        if isinstance(compared, Contrast):
+            compared = {str(compared): compared}
+        if not isinstance(compared, Mapping):
+            compared = against_first(self.study.samples, _as_list(compared), _as_list(by))
+        tables = {}
+        for name, contrast in compared.items():
+            hypothesis = hypothesis_of(contrast, self._hypothesis.columns, self._coder)
+            check_difference(self.study, hypothesis)
+            outcome = self._fit.test(hypothesis, afterwards=True)
+            tables[name] = _with_interval(outcome, confidence).set_axis(self._membership.names)
+        if not tables:
+            raise InputError("There is no contrast to make. Name a column with two or more values, such as 'time'.")
+        order = pd.MultiIndex.from_product([self.table.index, list(tables)], names=["set", "contrast"])
+        table = pd.concat(tables).swaplevel().reindex(order)
+        return table.assign(padj=adjust_pvalues(table["pvalue"].to_numpy(), "bh"))
+
+    def trajectory(
+        self,
+        name: str,
+        along: str | None = None,
+        by: str | Sequence[str] | None = None,
+        *,
+        at: Sequence[Any] | None = None,
+        confidence: float = 0.95,
+    ) -> pd.DataFrame:
+        """One set's fitted mean along time, for each group, with a pointwise band.
+
+        `estimate` is relative to the set's average over all samples, since the genes' levels are
+        arbitrary; `mean` includes that average. `at` gives the times; by default, the visits or a fine grid.
+        """
+        along, groups = self.axes(along, by)
+        samples, columns, fit = self.study.samples, self._hypothesis.columns, self._fit.only(name)
+        curves = product(*(observed_values(samples, group) for group in groups))
+        times = self._grid(along) if at is None else at
+        points = pd.DataFrame([(*curve, time) for curve in curves for time in times], columns=[*groups, along])
+        rows = rows_at(columns, samples, {str(key): values.tolist() for key, values in points.items()})
+        means = rows @ np.linalg.solve(columns.factorisation[1], np.asarray(fit.batch.fit.coefficients[0]))
+        outcomes = []
+        for row in rows - columns.centred.mean(axis=0):
+            row[np.abs(row) < 1e-10 * np.abs(columns.centred).max(axis=0)] = 0
+            outcomes.append(fit.test(from_rows(row[None], columns, ""), afterwards=True) if row.any() else _CENTRE)
+        outcome = Outcome._make(np.hstack(field) for field in zip(*outcomes, strict=True))
+        return points.join(_with_interval(outcome, confidence)[["estimate", "se", "lower", "upper"]]).assign(mean=means)
+
+    def axes(self, along: str | None = None, by: str | Sequence[str] | None = None) -> tuple[str, list[str]]:
+        """The column that a trajectory runs along, and those that split it into curves."""
+        samples, tested = self.study.samples, self._coder.variables(self._hypothesis.terms)
+        if along is None:
+            in_formula = self.study.time in self._coder.variables(self._hypothesis.columns.terms)
+            along = self.study.time if self.study.time and in_formula else tested[-1]
+        along = str(column(samples, along).name)
+        if by is not None:
+            return along, [str(column(samples, name).name) for name in _as_list(by)]
+        groups = [name for name in tested if name != along]
+        if np.prod([samples[name].nunique() for name in groups]) > _MAX_CURVES:
+            return along, []
+        return along, groups
+
+    def _grid(self, along: str) -> list[Any]:
+        factors = [each.factor for term in self._hypothesis.columns.coded for each in term]
+        values = numbers(self.study.samples[along])
+        if values is None or any(factor.categorical and along in factor.variables for factor in factors):
+            return observed_values(self.study.samples, along)
+        return list(np.linspace(values.min(), values.max(), _CURVE_POINTS))
+
+
+_CENTRE = Outcome(np.zeros(1), np.zeros(1), np.zeros(1), 1, np.ones(1), np.ones(1))
+
+
+def _as_list(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _with_interval(outcome: Outcome, confidence: float) -> pd.DataFrame:
+    if not 0 < confidence < 1:
+        raise InputError(f"confidence cannot be {confidence!r}. Give a fraction, such as 0.95.")
+    margin: Floats = outcome.se * stdtrit(outcome.df, (1 + confidence) / 2)
+    table = pd.DataFrame(outcome._asdict()).drop(columns="df_num")
+    table.insert(2, "lower", outcome.estimate - margin)
+    table.insert(3, "upper", outcome.estimate + margin)
+    return table

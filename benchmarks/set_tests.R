@@ -1,0 +1,24 @@
+# The peers that test all sets in one call. Called by peer.py.
+#   Rscript set_tests.R FOLDER FORMULA fry|permutation|approx PERMUTATIONS SUBJECT
+source("read_study.R")
+method <- arguments[3]
+model <- as.formula(right_side)
+design <- model.matrix(model, samples)
+tested <- which(attr(design, "assign") == max(attr(design, "assign")))
+suppressMessages(library(if (method == "fry") "limma" else "GlobalAncova", character.only = TRUE))
+
+started <- proc.time()[["elapsed"]]
+if (method == "fry") {
+  block <- if (nzchar(arguments[5])) samples[[arguments[5]]]
+  some <- unique(round(seq(1, nrow(expression), length.out = 60)))
+  correlation <- if (!is.null(block)) duplicateCorrelation(expression[some, ], design, block = block)$consensus
+  found <- fry(expression, sets, design, tested, weights = precisions, block = block, correlation = correlation, sort = "none")
+  results <- data.frame(pvalue = found$PValue)
+} else {
+  found <- GlobalAncova(
+    expression, model, model.dat = samples, test.terms = colnames(design)[tested],
+    test.genes = lapply(sets, function(rows) rownames(expression)[rows]), method = method, perm = as.integer(arguments[4])
+  )
+  results <- data.frame(f = found[, "F.value"], pvalue = found[, ncol(found)])
+}
+save_results(cbind(set = names(sets), results, seconds = (proc.time()[["elapsed"]] - started) / length(sets)))

@@ -1,0 +1,73 @@
+"""Completes a gene set formula with its default random terms: for genes, arrays and subjects."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gsmixed.design import random_effects as effects_of
+from gsmixed.design.columns import Coder
+from gsmixed.design.formula import Bar, Formula, Term, quote
+from gsmixed.design.hypothesis import Hypothesis
+from gsmixed.design.random_effects import RandomEffect, grouping_columns
+from gsmixed.design.subjects import Subjects
+from gsmixed.engine.layout import new_directions
+from gsmixed.errors import InputError
+
+GENE, ARRAY = "gene", "array"
+MAX_UNSTRUCTURED_GENE, MAX_UNSTRUCTURED_SUBJECT = 4, 2  # columns of a default term
+MAX_EFFECTS = 1_500  # columns of all random terms, for one gene
+
+_ARRAY_BAR = Bar(((),), (ARRAY,))
+
+
+def complete_formula(formula: Formula, coder: Coder, hypothesis: Hypothesis, subjects: Subjects | None) -> Formula:
+    """The formula that is fitted: gene terms, the array term, then the others."""
+    bars = [bar for bar in formula.bars if bar != _ARRAY_BAR]
+    varying = tuple(term for term in formula.fixed if any(coder.contains(tested, term) for tested in hypothesis.terms))
+    if not any(bar.grouping == (GENE,) for bar in bars):
+        bars.append(Bar(varying, (GENE,), len(hypothesis.columns.of(list(varying))) > MAX_UNSTRUCTURED_GENE))
+    if subjects and not any(subjects.name in grouping_columns(coder, bar.grouping, (GENE, ARRAY)) for bar in bars):
+        bars += _subject_bars(coder, varying, subjects, hypothesis)
+    bars.append(_ARRAY_BAR)
+    bars.sort(key=lambda bar: (bar.grouping != (GENE,), bar != _ARRAY_BAR))
+    return replace(formula, bars=tuple(bars))
+
+
+def _subject_bars(coder: Coder, varying: tuple[Term, ...], subjects: Subjects, hypothesis: Hypothesis) -> list[Bar]:
+    """Whatever part of the tested term changes within a subject does so at the subject's own rate.
+
+    A term that would give each visit an effect of its own is left to the array term.
+    """
+    name = quote(subjects.name)
+    within = tuple(sorted(dict.fromkeys(subjects.within_part(coder, term) for term in varying), key=len))
+    while (width := len(coder.columns(within, "the subject term").names)) >= np.bincount(subjects.codes).max():
+        within = within[:-1]
+    bars = [Bar(within, (name,), width > MAX_UNSTRUCTURED_SUBJECT), Bar(((),), (GENE, name))]
+    fixed_subjects = len(within) == 1 and not new_directions(hypothesis.basis, subjects.indicators).size
+    return bars[fixed_subjects:]
+
+
+def build_effects(formula: Formula, coder: Coder, hypothesis: Hypothesis) -> list[RandomEffect]:
+    """Those that vary by gene come first. The engine adds the array term itself."""
+    effects: list[RandomEffect] = []
+    for bar in sorted(formula.bars, key=lambda bar: GENE not in bar.grouping):
+        if bar == _ARRAY_BAR:
+            continue
+        if ARRAY in bar.grouping:
+            raise InputError(f"{bar} cannot be estimated: a gene is measured once on an array. Use (1 | array).")
+        codes = effects_of.level_codes(coder, grouping_columns(coder, bar.grouping, (GENE,)))
+        roles = {"by_gene": GENE in bar.grouping, "in_blup": bar.grouping == (GENE,)}
+        added = [replace(each, term=each.term._replace(**roles)) for each in effects_of.bar_effects(bar, codes, coder)]
+        effects += added
+        if sum(effect.term.levels * effect.term.effects[0].size for effect in effects) > MAX_EFFECTS:
+            raise InputError(f"With {bar}, the model has over {MAX_EFFECTS:,} random effects a gene. Use fewer terms.")
+        if not roles["in_blup"]:
+            effects_of.check_levels(bar, codes)
+        if not roles["by_gene"]:
+            effects_of.check_beyond_fixed(added, hypothesis.basis)
+    effects_of.check_parameters(effects)
+    for by_gene in (True, False):
+        typed = [effect for effect in effects if effect.term.by_gene == by_gene]
+        if any(effect.term.levels > 1 for effect in typed) or len({effect.bar for effect in typed}) > 1:
+            effects_of.check_identified(typed, with_residual=False)
+    return effects

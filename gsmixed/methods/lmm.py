@@ -1,0 +1,126 @@
+"""Linear mixed models from lme4-style formulas: one response, or thousands that share a design."""
+
+import jax
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gsmixed.data import checks
+from gsmixed.data.expression import ExpressionSource, read_expression
+from gsmixed.data.samples import align_samples, column, numbers, read_samples
+from gsmixed.data.tables import FilePath
+from gsmixed.design import random_effects
+from gsmixed.design.arithmetic import compute, parse_expression
+from gsmixed.design.columns import Coder
+from gsmixed.design.formula import parse_formula, split_sides
+from gsmixed.engine.compiling import Kernel, chunk_width
+from gsmixed.engine.covariance import parameter_counts
+from gsmixed.engine.design import Design, build_design
+from gsmixed.engine.layout import Floats
+from gsmixed.engine.parallel import in_parallel
+from gsmixed.engine.single import ModelFit, fit_chunk
+from gsmixed.errors import InputError, examples
+from gsmixed.methods.lmm_result import LmmResult
+
+
+def lmm(
+    formula: str,
+    data: pd.DataFrame | FilePath,
+    *,
+    responses: ExpressionSource | None = None,
+    weights: str | ArrayLike | pd.DataFrame | None = None,
+    reml: bool = True,
+) -> LmmResult:
+    """Fit a linear mixed model, with Satterthwaite's tests.
+
+    Args:
+        formula: Such as `"Reaction ~ Days + (Days | Subject)"`. With `responses`, it has no left side.
+        data: One row an observation.
+        responses: One row a response and one column a row of `data`, matched by name. NaN is missing.
+        weights: Precisions: a column's name, a number for each row of `data`, or a table like `responses`.
+        reml: Maximise the restricted likelihood. Otherwise, the likelihood itself.
+    """
+    left, right = split_sides(formula)
+    if bool(left) == (responses is not None):
+        raise InputError("Give the response once: on the formula's left, as in 'y ~ x + (1 | g)', or as responses.")
+    table = data if isinstance(data, pd.DataFrame) else read_samples(data)
+    if weights is not None and not isinstance(weights, str | pd.DataFrame) and np.ndim(weights) == 1:
+        table, weights = _with_weight_column(table, weights)
+    if responses is None:
+        values = _response(left, table)
+        table, values = table[values.notna().to_numpy()[0]], values.dropna(axis=1)
+    else:
+        values = read_expression(responses)
+        table = align_samples(table, values)
+    checks.refuse_cells(values, np.isinf(values.to_numpy()), "There are infinite responses", "Make them missing.")
+    precisions = _precisions(weights, values, table)
+
+    parsed, coder = parse_formula(right), Coder(table)
+    if not parsed.bars or not parsed.fixed:
+        raise InputError(f"The formula {formula!r} needs a fixed and a random term, as in 'y ~ 1 + (1 | subject)'.")
+    columns = coder.columns(parsed.fixed, f"the formula ~ {parsed.fixed_text}")
+    effects = []
+    for bar in parsed.bars:
+        codes = random_effects.level_codes(coder, random_effects.grouping_columns(coder, bar.grouping))
+        random_effects.check_levels(bar, codes)
+        effects += (added := random_effects.bar_effects(bar, codes, coder))
+        random_effects.check_beyond_fixed(added, columns.factorisation[0])
+    random_effects.check_parameters(effects)
+    design = build_design(columns.factorisation[0], [effect.term for effect in effects], reml)
+    random_effects.check_identified(effects, with_residual=True)
+    fit = _fit_all(values.to_numpy(), precisions, design)
+    return LmmResult(f"{left} {parsed}".strip(), reml, responses is None, values, fit, coder, columns, effects)
+
+
+def _fit_all(values: Floats, weights: Floats | None, design: Design) -> ModelFit:
+    if weights is None and np.isnan(values).any():
+        weights = np.broadcast_to(1.0, values.shape)
+    (b, n), columns = design.blocked.shape, len(design.crossed) + len(design.fixed)
+    floats = max(sum(parameter_counts(design.widths)) * columns * (columns + b * design.levels), n)
+    kernel = Kernel(fit_chunk, chunk_width(floats, cheap=True) if len(values) > 1 else 1, design)
+
+    def fit_rows(start: int) -> ModelFit:
+        rows = slice(start, start + kernel.width)
+        return kernel(values[rows], None if weights is None else weights[rows])
+
+    return jax.tree.map(
+        lambda *parts: np.concatenate(parts), *in_parallel(fit_rows, range(0, len(values), kernel.width))
+    )
+
+
+def _response(text: str, table: pd.DataFrame) -> pd.DataFrame:
+    def lookup(name: str) -> Floats:
+        values = column(table, name, complete=False)
+        parsed, present = np.full(len(values), np.nan), values.notna().to_numpy()
+        if (found := numbers(values[present])) is None or not present.any():
+            raise InputError(f"The response needs numbers, but column {name!r} holds {examples(values.unique())}.")
+        parsed[present] = found
+        return parsed
+
+    try:
+        with np.errstate(invalid="raise", divide="ignore", over="ignore"):
+            values = np.broadcast_to(compute(parse_expression(text), lookup), len(table))
+    except FloatingPointError:
+        raise InputError(f"The response {text} is undefined in some rows. Correct them, or change it.") from None
+    return pd.DataFrame(values[None], [text], table.index)
+
+
+def _with_weight_column(table: pd.DataFrame, weights: ArrayLike) -> tuple[pd.DataFrame, str]:
+    """A Series is matched by name, and anything else by position."""
+    if np.size(weights) != len(table):
+        raise InputError(f"There are {np.size(weights):,} weights for {len(table):,} rows. Give one for each.")
+    return table.assign(
+        **{"(weights)": weights if isinstance(weights, pd.Series) else np.asarray(weights)}
+    ), "(weights)"
+
+
+def _precisions(weights: object, values: pd.DataFrame, table: pd.DataFrame) -> Floats | None:
+    if weights is None:
+        return None
+    if isinstance(weights, str):
+        if (by_row := numbers(column(table, weights))) is None:
+            raise InputError(f"The weights' column {weights!r} holds text. Give positive numbers.")
+        return np.broadcast_to(checks.align_weights(by_row[None], values.iloc[:1].fillna(0)).to_numpy(), values.shape)
+    return checks.align_weights(
+        weights if isinstance(weights, pd.DataFrame) else np.asarray(weights), values
+    ).to_numpy()

@@ -4,19 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gsmixed import datasets, engine
-    from gsmixed.data.expression import collapse_probes
+    from gsmixed import datasets, engine, plot
     from gsmixed.data.gene_sets import GeneSets, read_gene_sets
+    from gsmixed.data.identifiers import collapse_probes, match_ids
     from gsmixed.data.ontology import Ontology, read_ontology
     from gsmixed.data.study import Study
     from gsmixed.design.contrasts import Contrast, at
-    from gsmixed.errors import InputError
+    from gsmixed.errors import InputError, InputWarning
     from gsmixed.methods.ancova import AncovaResult, global_ancova
     from gsmixed.methods.fisher import FisherResult, fisher
     from gsmixed.methods.lmm import lmm
     from gsmixed.methods.lmm_result import LmmResult
     from gsmixed.methods.mixed import mixed_model
     from gsmixed.methods.mixed_result import MixedModelResult
+    from gsmixed.methods.result import SetResult
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,9 +26,11 @@ __all__ = [
     "FisherResult",
     "GeneSets",
     "InputError",
+    "InputWarning",
     "LmmResult",
     "MixedModelResult",
     "Ontology",
+    "SetResult",
     "Study",
     "at",
     "collapse_probes",
@@ -36,7 +39,9 @@ __all__ = [
     "fisher",
     "global_ancova",
     "lmm",
+    "match_ids",
     "mixed_model",
+    "plot",
     "read_gene_sets",
     "read_ontology",
 ]
@@ -48,15 +53,18 @@ _HOMES = {
     "FisherResult": "methods.fisher",
     "GeneSets": "data.gene_sets",
     "InputError": "errors",
+    "InputWarning": "errors",
     "LmmResult": "methods.lmm_result",
     "MixedModelResult": "methods.mixed_result",
     "Ontology": "data.ontology",
+    "SetResult": "methods.result",
     "Study": "data.study",
     "at": "design.contrasts",
-    "collapse_probes": "data.expression",
+    "collapse_probes": "data.identifiers",
     "fisher": "methods.fisher",
     "global_ancova": "methods.ancova",
     "lmm": "methods.lmm",
+    "match_ids": "data.identifiers",
     "mixed_model": "methods.mixed",
     "read_gene_sets": "data.gene_sets",
     "read_ontology": "data.ontology",

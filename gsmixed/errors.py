@@ -7,6 +7,10 @@ class InputError(ValueError):
     """The input cannot be analysed as given. The message names the cause and the cure."""
 
 
+class InputWarning(UserWarning):
+    """The input can be analysed, but is probably not what was meant."""
+
+
 def examples(items: Iterable[object], most: int = 5) -> str:
     """The first few items, for a message."""
     listed = [repr(str(item)) for item in items]

@@ -1,31 +1,47 @@
-"""Writes tables whole or not at all, in a form that a spreadsheet opens safely."""
+"""Writes files whole or not at all, and tables in a form that a spreadsheet opens safely."""
 
 import os
 import secrets
+from collections.abc import Callable, Iterable
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from gsmixed.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def write_tsv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """The index becomes the first columns. Text that a spreadsheet would run gets a leading apostrophe."""
-    cells = table.reset_index()
-    for column in cells.select_dtypes(exclude=["number", "bool"]):
-        cells[column] = _as_text(cells[column])
-    cells.columns = pd.Index(_as_text(cells.columns.to_series()))
+FilePath = str | os.PathLike[str]
+
+
+def source_paths(*sources: object) -> list[Path]:
+    """Those of `sources` that are files. A workbook's may end in `#sheet`."""
+    texts = [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]
+    return [Path(text).resolve() for whole in texts for text in {whole, whole.rpartition("#")[0]} if text]
+
+
+def check_output(path: FilePath, inputs: Iterable[Path]) -> None:
+    target = Path(path)
+    if target.is_dir() or not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: give the name of a file, in a folder that exists.")
+    if target.is_file() and any(each.exists() and target.samefile(each) for each in inputs):
+        raise InputError(f"{path} is one of the inputs. Choose another name for the output.")
+
+
+def write_whole(path: FilePath, write: Callable[[Path], object], inputs: Iterable[Path] = ()) -> None:
+    check_output(path, inputs)
     target = Path(path)
     try:
         if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
-            cells.to_csv(target, sep="\t", index=False)
+            write(target)
             return
         target = target.resolve()
         draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
         try:
-            cells.to_csv(draft, sep="\t", index=False)
             if target.exists():
+                draft.touch(0o600)
                 draft.chmod(target.stat().st_mode)
+            write(draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -33,5 +49,14 @@ def write_tsv(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another path.") from None
 
 
-def _as_text(cells: pd.Series) -> pd.Series:
-    return cells.astype("str").str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
+def write_tsv(table: "pd.DataFrame", path: FilePath, inputs: Iterable[Path] = ()) -> None:
+    """The index becomes the first columns. Text that a spreadsheet would run gets a leading apostrophe."""
+    cells = table.reset_index()
+    for column in cells.select_dtypes(exclude=["number", "bool"]):
+        cells[column] = _as_text(cells[column])
+    header = _as_text(cells.columns.to_series()).tolist()
+    write_whole(path, lambda file: cells.to_csv(file, sep="\t", index=False, header=header), inputs)
+
+
+def _as_text(cells: "pd.Series") -> "pd.Series":
+    return cells.astype("string").str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)

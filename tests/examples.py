@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 
 import gsmixed as gs
 
@@ -42,3 +43,25 @@ def some_sets(count, largest=60):
 def changed(study, expression=None, **columns):
     values = study.expression if expression is None else expression
     return gs.Study(values, study.samples.assign(**columns), subject=study.subject)
+
+
+@cache
+def with_gaps():
+    study = independent()
+    return changed(study, study.expression.mask(np.random.default_rng(2).random(study.expression.shape) < 0.08))
+
+
+@cache
+def weighted():
+    study = independent()
+    weights = np.random.default_rng(3).lognormal(1, 0.7, study.expression.shape)
+    return gs.Study(study.expression, study.samples, weights=weights)
+
+
+def counts():
+    """Negative binomial reads of 400 genes in two groups of five, a tenth of which respond."""
+    rng = np.random.default_rng(4)
+    means = rng.lognormal(3.5, 2, (400, 1)) * rng.uniform(0.5, 2, 10)
+    means[:40, 5:] *= 6
+    reads = rng.poisson(means * rng.gamma(15, 1 / 15, means.shape))
+    return pd.DataFrame(reads, [f"g{i}" for i in range(400)], [f"s{i}" for i in range(10)])

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gsmixed.data.expression import ExpressionSource, read_expression
+from gsmixed.data.advice import date_note
+from gsmixed.data.sources import ExpressionSource, read_expression
 from gsmixed.errors import InputError, examples
 
-MAX_SAMPLES = 5_000
 _INSPECTED_CELLS = 200_000
 
 
@@ -22,17 +22,13 @@ def refuse_cells(table: pd.DataFrame, bad: NDArray[np.bool_], problem: str, cure
 
 def check_expression(expression: pd.DataFrame) -> None:
     genes, samples = expression.index, expression.columns
-    if len(samples) > MAX_SAMPLES:
-        raise InputError(
-            f"The study has {len(samples):,} samples, and the limit is {MAX_SAMPLES:,}. "
-            "If they are single cells, sum them to one profile a biological sample."
-        )
     if (genes == "").any():
         raise InputError(f"Row {np.argmax(genes == '') + 1} of the expression table has no gene id. Name or remove it.")
     if genes.has_duplicates:
+        repeated = genes[genes.duplicated()].unique()
+        cure = "To merge them by median, use gsmixed.collapse_probes(expression) or --merge-genes."
         raise InputError(
-            f"The expression table has repeated genes: {examples(genes[genes.duplicated()].unique())}. "
-            "To merge them by median, use gsmixed.collapse_probes(expression) or --merge-genes."
+            f"The expression table has repeated genes: {examples(repeated)}. {date_note(repeated, 'it') or cure}"
         )
     values = expression.to_numpy()
     cure = "They often come from log(0): add a small count before taking logs, or make them missing."
@@ -47,16 +43,16 @@ def check_log_scale(expression: pd.DataFrame) -> None:
     if not values.size:
         return
     low, middle, high = np.quantile(values, [0.01, 0.5, 0.99])
-    otherwise = "If they are fine as they are, pass check_scale=False (--scale-of-values as-is)."
+    otherwise = "If they are fine as they are, pass check_scale=False (--no-check-scale)."
     if values.min() >= 0 and (values % 1 == 0).all() and (values.max() > 30 or values.size >= 1000):
         raise InputError(
             f"The expression values look like raw counts: whole numbers up to {values.max():,.0f}. "
-            f"Convert them with Study.from_counts (--scale-of-values counts). {otherwise}"
+            f"Convert them with Study.from_counts (--counts). {otherwise}"
         )
     if high > 50 and high - middle > 3 * (middle - low):
         raise InputError(
             f"The expression values look unlogged: their median is {middle:,.4g}, and 1% are above {high:,.4g}. "
-            "Convert intensities or TPM with Study.from_intensities (--scale-of-values intensities), and estimated "
+            "Convert intensities or TPM with Study.from_intensities (--intensities), and estimated "
             f"counts with Study.from_counts. {otherwise}"
         )
 

@@ -4,13 +4,16 @@ import csv
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import chain
+from functools import cached_property
+from itertools import dropwhile, zip_longest
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from gsmixed.data.tables import FilePath, as_names, open_text, read_table
+from gsmixed.data.tables import FilePath, as_names, extension, open_text, read_table
 from gsmixed.errors import InputError, examples
+from gsmixed.output import source_paths
 
 _ENRICHR_WEIGHT = re.compile(r",\d+\.\d+$")
 
@@ -18,9 +21,20 @@ _ENRICHR_WEIGHT = re.compile(r",\d+\.\d+$")
 class GeneSets(Mapping[str, tuple[str, ...]]):
     """Set names to gene ids. `descriptions` holds the text that some sets have."""
 
-    def __init__(self, genes: Mapping[str, Iterable[str]], descriptions: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        genes: Mapping[str, Iterable[str]],
+        descriptions: Mapping[str, str] | None = None,
+        sources: Iterable[Path] = (),
+    ) -> None:
         self._genes = {name: tuple(members) for name, members in genes.items()}
         self.descriptions = dict(descriptions or {})
+        self.sources = list(sources)  # files, which no output may replace
+
+    @cached_property
+    def genes(self) -> set[str]:
+        """Those in any set."""
+        return set().union(*self._genes.values())
 
     def __getitem__(self, name: str) -> tuple[str, ...]:
         return self._genes[name]
@@ -39,7 +53,7 @@ GeneSetSource = Mapping[Any, Collection[Any]] | pd.DataFrame | FilePath
 
 
 def read_gene_sets(source: GeneSetSource) -> GeneSets:
-    """From a GMT file, a `{name: genes}` mapping, or a table or file with `source` and `target` columns."""
+    """From a GMT or GMX file, a `{name: genes}` mapping, or a table or file with `source` and `target` columns."""
     if isinstance(source, GeneSets):
         sets = source
     elif isinstance(source, pd.DataFrame):
@@ -50,6 +64,7 @@ def read_gene_sets(source: GeneSetSource) -> GeneSets:
         raise InputError(f"Gene sets cannot be a {type(source).__name__}. Give a path, {{name: genes}} or a table.")
     else:
         sets = _from_file(source)
+        sets.sources = source_paths(source)
     if not sets:
         raise InputError("There are no gene sets. A GMT file has one line a set: name, description, then genes.")
     return sets
@@ -62,7 +77,7 @@ def _from_mapping(mapping: Mapping[Any, Collection[Any]]) -> GeneSets:
     sets = GeneSets({str(name): genes for name, genes in mapping.items()})
     if len(sets) < len(mapping):
         raise InputError("Two gene sets have the same name, once as a number and once as text. Rename one.")
-    if set(map(type, chain.from_iterable(sets.values()))) <= {str}:
+    if set(map(type, sets.genes)) <= {str}:
         return sets
     return GeneSets({name: as_names(pd.Index(genes)).tolist() for name, genes in sets.items()})
 
@@ -82,11 +97,11 @@ def _from_long_table(table: pd.DataFrame) -> GeneSets:
 
 
 def _from_file(path: FilePath) -> GeneSets:
-    if not os.fspath(path).lower().removesuffix(".gz").endswith(".gmt"):
+    if extension(path) not in (".gmt", ".gmx"):
         with open_text(path) as file:
             head = file.read(4096).lower()
         has_header = all(re.search(rf'(^|[\t,;"]){name}([\t,;"]|$)', head, re.M) for name in ("source", "target"))
-        if has_header or re.search(r"\.[ct]sv(\.gz)?$", os.fspath(path).lower()):
+        if has_header or extension(path) in (".csv", ".tsv", ".xlsx", ".xls"):
             return _from_long_table(read_table(path))
     return _from_gmt(path)
 
@@ -96,6 +111,8 @@ def _from_gmt(path: FilePath) -> GeneSets:
         lines = file.readlines()
         # One line at a time, so that a stray quote cannot swallow the sets below it.
         rows = [next(csv.reader([line], delimiter="\t")) if line[0] == '"' else line.split("\t") for line in lines]
+    if extension(path) == ".gmx":  # one column a set
+        rows = list(map(list, zip_longest(*dropwhile(lambda row: not "".join(row).strip(), rows), fillvalue="")))
     genes: dict[str, list[str]] = {}
     descriptions = {}
     for row in rows:
@@ -108,7 +125,7 @@ def _from_gmt(path: FilePath) -> GeneSets:
         if not name or set(genes.get(name, members)) != set(members):
             raise InputError(f"In {path}, the set name {name!r} is empty or repeated. Give each set its own name.")
         genes[name] = members
-        descriptions[name] = "" if description.lower() == "na" else description
+        descriptions[name] = "" if description.lower() in ("na", "-666") else description
     if not any(genes.values()):
         raise InputError(f"{path} holds no gene sets. A GMT line is a name, a description and genes, between tabs.")
     return GeneSets(genes, descriptions)

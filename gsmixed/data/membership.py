@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gsmixed.data.advice import date_note
 from gsmixed.data.gene_sets import GeneSets, GeneSetSource, read_gene_sets
+from gsmixed.data.identifiers import matching_hint
 from gsmixed.data.study import Study
 from gsmixed.errors import InputError, examples
 
@@ -24,6 +26,8 @@ class Membership:
     genes: NDArray[np.object_]  # those in any set
     study_rows: NDArray[np.intp]  # of those genes
     skipped: pd.DataFrame
+    sets: GeneSets  # as they were given
+    note: str | None = None
 
     @cached_property
     def starts(self) -> NDArray[np.intp]:
@@ -54,6 +58,7 @@ class Membership:
             self.genes[rows],
             self.study_rows[rows],
             self.skipped,
+            self.sets,
         )
 
     def as_mapping(self) -> dict[str, list[str]]:
@@ -74,14 +79,15 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
     # Sorting puts a gene that a set lists twice side by side.
     pairs = np.sort((np.repeat(np.arange(len(sets)), listed) * n_genes + rows)[rows >= 0])
     if not len(pairs):
-        raise InputError(_no_match(study, sets))
+        raise InputError(f"No gene of any set is in the study. {_both_sides(study, sets)} {_cure(study, sets)}")
     owners, rows = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], n_genes)
     sizes = np.bincount(owners, minlength=len(sets))
     kept = (sizes >= max(min_size, 1)) & (sizes <= max_size)
     if not kept.any():
         raise InputError(
             f"No set has {min_size} to {max_size} measured genes: they have {sizes.min()} to {sizes.max()}. "
-            f"Change min_size or max_size, or check the ids. {_both_sides(study, sets)}"
+            f"Change min_size or max_size, or check the ids. {_both_sides(study, sets)} "
+            f"{matching_hint(sets.genes, study.gene_rows) or ''}"
         )
 
     rows = rows[kept[owners]]
@@ -98,6 +104,8 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
         genes=study.expression.index.to_numpy(object)[used],
         study_rows=np.flatnonzero(used),
         skipped=pd.DataFrame(skipped, pd.Index(names[~kept], name="set")),
+        sets=sets,
+        note=_note(study, sets),
     )
 
 
@@ -106,11 +114,19 @@ def _both_sides(study: Study, sets: GeneSets) -> str:
     return f"The sets list {examples(listed)}; the study has {examples(study.expression.index)}."
 
 
-def _no_match(study: Study, sets: GeneSets) -> str:
-    listed = set(chain.from_iterable(sets.values()))
-    if listed & set(study.constant_genes):
-        return "Every gene of the sets is constant across the samples. Check the expression table."
-    cure = "Use the same kind of id, from the same species, on both sides."
-    if {gene.upper() for gene in listed} & {gene.upper() for gene in study.gene_rows}:
-        cure = "They differ in letter case: check the species, then spell them alike."
-    return f"No gene of any set is in the study. {_both_sides(study, sets)} {cure}"
+def _cure(study: Study, sets: GeneSets) -> str:
+    if sets.genes & set(study.constant_genes) and not sets.genes & study.gene_rows.keys():
+        return "Those that it has are constant across the samples. Check the expression table."
+    return matching_hint(sets.genes, study.gene_rows) or (
+        "Use the same kind of id on both sides, or pair them with gsmixed.match_ids(..., id_map=...) or --id-map."
+    )
+
+
+def _note(study: Study, sets: GeneSets) -> str | None:
+    """Sets nearly always list some unmeasured genes. Only a poor overlap is worth a closer look."""
+    unmatched = sets.genes.difference(study.gene_rows)
+    matched = len(sets.genes) - len(unmatched)
+    poor = matched < 0.5 * min(len(sets.genes), len(study.gene_rows))
+    if poor and (hint := matching_hint(sets.genes, study.gene_rows)):
+        return f"Only {matched:,} genes of the sets are in the study. {hint}"
+    return date_note((gene for gene in unmatched if "-" in gene or "/" in gene), "the gene sets")

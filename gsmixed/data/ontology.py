@@ -1,7 +1,6 @@
 """Hierarchies of terms, such as the Gene Ontology, and the gene sets that annotations give them."""
 
 import io
-import os
 from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
@@ -9,8 +8,9 @@ import pandas as pd
 
 from gsmixed.data.gene_sets import GeneSets, GeneSetSource, read_gene_sets
 from gsmixed.data.study import Study
-from gsmixed.data.tables import FilePath, as_names, open_text, read_table
+from gsmixed.data.tables import FilePath, as_names, extension, open_text, read_table
 from gsmixed.errors import InputError, examples
+from gsmixed.output import source_paths
 
 _GAF_COLUMNS = {"gene": 2, "qualifier": 3, "term": 4}
 
@@ -45,7 +45,9 @@ class Ontology:
         for term in reversed(self.parents):  # children come first
             for parent in self.parents[term]:
                 genes[parent] |= genes[term]
-        return GeneSets({term: sorted(genes[term]) for term in sorted(genes) if genes[term]}, self.names)
+        return GeneSets(
+            {term: sorted(genes[term]) for term in sorted(genes) if genes[term]}, self.names, source_paths(annotations)
+        )
 
     def prune(self, gene_sets: GeneSetSource, study: Study, min_size: int = 5, max_size: int = 500) -> GeneSets:
         """The sets within the size limits that have no parent within them, as in Wang et al. (2009)."""
@@ -53,7 +55,9 @@ class Ontology:
         measured = study.gene_rows.keys()
         sized = {name for name, genes in sets.items() if min_size <= len(measured & genes) <= max_size}
         kept = {name: sets[name] for name in sets if name in sized and sized.isdisjoint(self.parents.get(name, ()))}
-        return GeneSets(kept if sized else sets, sets.descriptions)  # with none, the method explains the mismatch
+        return GeneSets(
+            kept if sized else sets, sets.descriptions, sets.sources
+        )  # with none, the method explains the mismatch
 
     def ancestors(self, terms: Iterable[str]) -> set[str]:
         """These terms, and all above them."""
@@ -120,7 +124,7 @@ def read_ontology(
 
 def _read_annotations(path: FilePath) -> pd.DataFrame:
     with open_text(path) as file:
-        if not (file.read(1) == "!" or ".gaf" in os.fspath(path).lower()[-7:]):
+        if not (file.read(1) == "!" or extension(path) == ".gaf"):
             return read_table(path)
         file.seek(0)
         rows = (line.split("\t", 5) for line in file if line[0] != "!")

@@ -1,46 +1,59 @@
 """Reads the sample table, aligns it with the expression table, and checks the columns in use."""
 
+import re
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 
-from gsmixed.data.tables import MISSING, FilePath, as_names, read_table
+from gsmixed.data.tables import FilePath, as_names, parse_cells, read_table
 from gsmixed.data.times import natural_order
 from gsmixed.errors import InputError, examples
 
 SampleSource = pd.DataFrame | FilePath
 
 
-def read_samples(path: FilePath) -> pd.DataFrame:
-    return read_table(path).apply(_parse_cells)
-
-
-def align_samples(source: SampleSource, expression: pd.DataFrame) -> pd.DataFrame:
-    """The sample table in the order of `expression`'s columns.
-
-    Sample names are the index or the column that matches most of those.
-    """
-    from_file = not isinstance(source, pd.DataFrame)
-    table = source if isinstance(source, pd.DataFrame) else read_table(source)
-    table = table.set_axis(as_names(table.columns), axis=1)
+def read_samples(path: FilePath, names: pd.Index | None = None) -> pd.DataFrame:
+    """The column that holds `names` stays text, so that an id like 007 is kept."""
+    table = read_table(path)
     _refuse_repeats(table.columns[table.columns != ""], "The sample table's header", "Rename one.")
-    wanted = expression.columns
-    _refuse_repeats(wanted, "The expression table's header", "Give each sample its own name.")
+    place = -1 if names is None else max(_matches(table, names)[1:], key=lambda match: match[1])[0]
+    columns = [table.iloc[:, other] for other in range(table.shape[1])]
+    return pd.concat([cells if other == place else parse_cells(cells) for other, cells in enumerate(columns)], axis=1)
 
-    candidates = {place: as_names(table.iloc[:, place]) for place in range(table.shape[1])}
-    if not from_file:
-        index = {-1: as_names(table.index)}
-        candidates = candidates | index if isinstance(table.index, pd.RangeIndex) else index | candidates
-    place = max(candidates, key=lambda place: wanted.isin(candidates[place]).sum())
-    names = candidates[place]
-    if not wanted.isin(names).any() and any(expression.index.isin(ids).all() for ids in candidates.values()):
-        raise InputError("The expression table has samples in rows. Transpose it, so that each row is a gene.")
+
+def best_match(table: pd.DataFrame, wanted: pd.Index) -> tuple[int, int]:
+    """Which column, or -1 for the index, holds most of the `wanted` names, and how many.
+
+    Among equals the index wins, unless it only counts the rows and the first column is text, or is named like ids.
+    """
+    matches = _matches(table, wanted)
+    if isinstance(table.index, pd.RangeIndex) and table.shape[1]:
+        named = [m for m in matches[1:] if re.search("sample|id$|name|array", str(table.columns[m[0]]).lower())]
+        matches = [*named, *matches[1 : 1 + (table.dtypes.iloc[0].kind == "O")], *matches]
+    return max(matches, key=lambda match: match[1])
+
+
+def _matches(table: pd.DataFrame, wanted: pd.Index) -> list[tuple[int, int]]:
+    return [(place, int(wanted.isin(_names(table, place)).sum())) for place in range(-1, table.shape[1])]
+
+
+def _names(table: pd.DataFrame, place: int) -> pd.Index:
+    return as_names(table.index if place < 0 else table.iloc[:, place])
+
+
+def align_samples(table: pd.DataFrame, expression: pd.DataFrame) -> pd.DataFrame:
+    """The sample table in the order of `expression`'s columns."""
+    table, wanted = table.set_axis(as_names(table.columns), axis=1), expression.columns
+    _refuse_repeats(table.columns[table.columns != ""], "The sample table's header", "Rename one.")
+    _refuse_repeats(wanted, "The expression table's header", "Give each sample its own name.")
+    place, count = best_match(table, wanted)
+    if not count and isinstance(table.index, pd.RangeIndex) and table.shape[1]:
+        place = 0
+    names = _names(table, place)
     _refuse_repeats(names[names != ""], "The sample table", "Keep one row a sample.")
     _refuse_unmatched(wanted, names)
-
-    table = table.iloc[names.get_indexer(wanted), np.arange(table.shape[1]) != place].set_axis(wanted)
-    return table.apply(_parse_cells) if from_file else table.copy()
+    return table.iloc[names.get_indexer(wanted), np.arange(table.shape[1]) != place].set_axis(wanted).copy()
 
 
 def _refuse_repeats(names: pd.Index, where: str, cure: str) -> None:
@@ -55,13 +68,6 @@ def _refuse_unmatched(measured: pd.Index, described: pd.Index) -> None:
         raise InputError(
             f"Sample names do not match. {' '.join(problems)} Spell them alike, or remove them from that table."
         )
-
-
-def _parse_cells(cells: pd.Series) -> pd.Series:
-    cells = cells.mask(cells.isin(MISSING))
-    numbers = pd.to_numeric(cells, errors="coerce")
-    # Labels such as 1.1 and 1.10 would merge as numbers.
-    return numbers if numbers.count() == cells.count() and numbers.nunique() == cells.nunique() else cells
 
 
 def column(samples: pd.DataFrame, name: str, complete: bool = True) -> pd.Series:

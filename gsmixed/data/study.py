@@ -1,5 +1,6 @@
 """An experiment: expression values and what is known about each sample, aligned and checked once."""
 
+import warnings
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
@@ -8,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gsmixed.data import checks
-from gsmixed.data.expression import ExpressionSource
+from gsmixed.data import advice, checks
 from gsmixed.data.samples import SampleSource, column, levels, numbers
-from gsmixed.data.sources import read_experiment
+from gsmixed.data.sources import ExpressionSource, read_experiment
 from gsmixed.data.tables import as_names
 from gsmixed.data.times import infer_time, with_numeric_time
-from gsmixed.errors import InputError, examples
+from gsmixed.errors import InputError, InputWarning, examples
+from gsmixed.output import source_paths
 
 
 class Study:
@@ -53,6 +54,11 @@ class Study:
         self.weights = None if weights is None else checks.align_weights(weights, values)
         self.expression = values if self.weights is None else values.where(self.weights > 0)
         self.baseline_groups: pd.Series | None = None
+        self.preparation: list[str] = []  # what was done to the values, for a report
+        self.sources = source_paths(expression, samples, weights)
+        self.notes = list(filter(None, [advice.date_note(values.index.tolist(), "the expression table")]))
+        for note in self.notes:
+            warnings.warn(note, InputWarning, stacklevel=2)
 
     @classmethod
     def from_counts(
@@ -74,7 +80,8 @@ class Study:
         from gsmixed.design.counts import voom
 
         raw = cls(counts, samples, time=time, subject=subject, layer=layer, check_scale=False)
-        return raw._with(*voom(raw.expression, raw.samples, formula, min_count))
+        step = "Counts were filtered, normalised by TMM, and turned into log-CPM with voom weights."
+        return raw._with(*voom(raw.expression, raw.samples, formula, min_count), step)
 
     @classmethod
     def from_intensities(
@@ -91,7 +98,7 @@ class Study:
         raw = cls(intensities, samples, time=time, subject=subject, layer=layer, check_scale=False)
         shifted = raw.expression + offset
         checks.refuse_cells(shifted, shifted.to_numpy() <= 0, "Some values have no logarithm", "Raise the offset.")
-        return raw._with(shifted.transform(np.log2), None)
+        return raw._with(shifted.transform(np.log2), None, f"Values were logged, as log2(value + {offset:g}).")
 
     @cached_property
     def constant_genes(self) -> pd.Index:
@@ -102,6 +109,11 @@ class Study:
         """The row of each gene that can be analysed."""
         rows = np.flatnonzero(~self.expression.index.isin(self.constant_genes))
         return dict(zip(self.expression.index[rows].tolist(), rows.tolist(), strict=True))
+
+    @cached_property
+    def likely_subjects(self) -> list[str]:
+        """Columns that look like subject ids, if none was declared."""
+        return [] if self.subject else advice.likely_subjects(self.samples, self.time)
 
     def subset(self, samples: "Sequence[str] | pd.Index | pd.Series") -> "Study":
         """The study on some samples, given by name or as a boolean Series over `self.samples`."""
@@ -150,14 +162,16 @@ class Study:
             spread = block.std(axis=1).mask(checks.is_constant(block.to_numpy()), 1.0)
             standardized.loc[:, members] = block.sub(baseline, axis=0).div(spread, axis=0)
             spreads[:, members] = spread.to_numpy()[:, None]
-        study = self._with(standardized, None if self.weights is None else self.weights * spreads**2)
+        step = f"Each gene was standardized to its baseline{f' within each {group}' if group else ''}."
+        study = self._with(standardized, None if self.weights is None else self.weights * spreads**2, step)
         study.baseline_groups = pd.Series(codes, self.samples.index)
         return study
 
-    def _with(self, expression: pd.DataFrame, weights: pd.DataFrame | None) -> "Study":
+    def _with(self, expression: pd.DataFrame, weights: pd.DataFrame | None, *steps: str) -> "Study":
         """The same study with other values, for some of its genes and samples."""
         study = copy(self)
-        for cached in ("constant_genes", "gene_rows"):
+        study.preparation = [*self.preparation, *steps]
+        for cached in ("constant_genes", "gene_rows", "likely_subjects"):
             vars(study).pop(cached, None)
         study.expression, study.samples = expression, self.samples.loc[expression.columns]
         study.weights = None if weights is None else weights.loc[expression.index, expression.columns]

@@ -2,20 +2,21 @@
 
 import csv
 import gzip
+import io
 import os
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
-from gsmixed.errors import InputError
-
-FilePath = str | os.PathLike[str]
+from gsmixed.errors import InputError, examples
+from gsmixed.output import FilePath
 
 MISSING = ["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL"]
 _SEPARATORS = "\t;,|"
@@ -24,8 +25,18 @@ _COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
+def extension(path: FilePath) -> str:
+    """In lower case, and before any `.gz` or a workbook's `#sheet`."""
+    name = os.fspath(path).lower()
+    return match[1] if (match := re.search(r"(\.xlsx?)#", name)) else Path(name.removesuffix(".gz")).suffix
+
+
 @contextmanager
 def open_text(path: FilePath) -> Iterator[TextIO]:
+    """A workbook's sheet comes as tab-separated text."""
+    if extension(path) in (".xlsx", ".xls"):
+        yield io.StringIO(_read_sheet(path).to_csv(sep="\t", header=False, index=False))
+        return
     opener = gzip.open if os.fspath(path).lower().endswith(".gz") else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
@@ -37,50 +48,79 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
         raise InputError(f"Cannot read {path}: {reason}. Check the path and the file.") from None
 
 
+def _read_sheet(path: FilePath) -> pd.DataFrame:
+    from python_calamine import CalamineError
+
+    file, wanted = re.split(r"(?i)(?<=\.xls)#|(?<=\.xlsx)#|$", os.fspath(path), maxsplit=1)
+    try:
+        sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
+    except (OSError, ValueError, CalamineError) as error:
+        raise InputError(f"Cannot read {file} as a workbook: {error}. Check the path and the file.") from None
+    tables = [name for name, sheet in sheets.items() if (name == wanted if wanted else min(sheet.shape) > 1)]
+    if len(tables) != 1:
+        raise InputError(f"{file} has the sheets {examples(sheets)}. Name the one with the table: '{file}#SHEET'.")
+    return sheets[tables[0]]
+
+
 def read_table(path: FilePath, *, numeric: bool = False) -> pd.DataFrame:
     """Every column of the file, under its header as written, repeats included.
 
     Cells are text, or missing. With `numeric`, columns after the first are parsed where they can be.
     """
     with open_text(path) as file:
-        head = list(islice(file, _HEAD_LINES))
-        separator = max(_SEPARATORS, key=lambda separator: _regularity(_split(head, separator)))
-        rows = _split(head, separator)
-        header_line, names = _find_header(rows, path)
-        decimal = _decimal_mark(rows[header_line + 1 :], separator, path)
-        missing: dict[Any, list[str]] = {place: MISSING if numeric and place else [""] for place in range(len(names))}
-        file.seek(0)
-        try:
-            table = pd.read_csv(
-                file,
-                sep=separator,
-                skiprows=header_line + 1,
-                header=None,
-                names=range(len(names)),
-                dtype={0: str} if numeric else str,
-                decimal=decimal,
-                keep_default_na=False,
-                na_values=missing,
-                skipinitialspace=True,
-                low_memory=False,
-            )
-        except pd.errors.ParserError as error:
-            raise InputError(f"{path} has a row that does not fit its header: {str(error).strip()}. Mend it.") from None
+        return parse_table(file if file.seekable() else io.StringIO(file.read()), path, numeric=numeric)
+
+
+def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.DataFrame:
+    head = list(islice(file, _HEAD_LINES))
+    separator = max(_SEPARATORS, key=lambda separator: _regularity(split_lines(head, separator)))
+    rows = split_lines(head, separator)
+    header_line, names = _find_header(rows, path)
+    decimal = _decimal_mark(rows[header_line + 1 :], separator, path)
+    missing: dict[Any, list[str]] = {place: MISSING if numeric and place else [""] for place in range(len(names))}
+    file.seek(0)
+    try:
+        table = pd.read_csv(
+            file,
+            sep=separator,
+            skiprows=header_line + 1,
+            header=None,
+            names=range(len(names)),
+            dtype={0: str} if numeric else str,
+            decimal=decimal,
+            keep_default_na=False,
+            na_values=missing,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        raise InputError(f"{path} has a row that does not fit its header: {str(error).strip()}. Mend it.") from None
     if not isinstance(table.index, pd.RangeIndex):
         raise InputError(f"The first row of {path} has more cells than its header. Give each column a name.")
 
-    for column in table.select_dtypes(exclude=["number", "bool"]):
-        cells = table[column].astype("str").str.strip()
+    for column in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiub"]:
+        cells = as_text(table[column])
         if decimal == "," and column:
             cells = cells.mask(cells.str.fullmatch(_COMMA_NUMBER.pattern, na=False), cells.str.replace(",", "."))
         table[column] = cells.mask(cells == "")
-    filled = table.notna().to_numpy()
-    used = filled.any(axis=0) | (np.array(names) != "")
-    table = table.set_axis(names, axis=1).take(np.flatnonzero(used), axis=1)
-    return table.take(np.flatnonzero(filled.any(axis=1))).reset_index(drop=True)
+    unused = [place for place, name in enumerate(names) if not name and table[place].isna().all()]
+    unnamed = table[table[0].isna()]
+    blank = unnamed.index[unnamed.isna().all(axis=1)]
+    if unused or len(blank):
+        table = table.drop(index=blank, columns=unused).reset_index(drop=True)
+    table.columns = pd.Index([names[int(place)] for place in table.columns])
+    return table
 
 
-def _split(lines: list[str], separator: str) -> list[list[str]]:
+def parse_cells(cells: pd.Series) -> pd.Series:
+    """A column of text as numbers, if all of it is."""
+    cells = cells.mask(cells.isin(MISSING))
+    numbers = pd.to_numeric(cells, errors="coerce")
+    # Labels such as 1.1 and 1.10 would merge as numbers.
+    return numbers if numbers.count() == cells.count() and numbers.nunique() == cells.nunique() else cells
+
+
+def split_lines(lines: list[str], separator: str) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
 
 
@@ -128,4 +168,9 @@ def as_names(labels: "pd.Index | pd.Series") -> pd.Index:
     labels = pd.Index(labels)
     if labels.dtype.kind == "f":  # a missing value turns whole numbers into floats
         labels = pd.Index(labels.to_series().convert_dtypes())
-    return labels.astype("str").fillna("").str.strip()
+    return pd.Index(as_text(pd.Series(labels.to_numpy(object), dtype=object, name=labels.name)).fillna(""))
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Without padding. A missing cell stays missing, which `astype` alone does not promise before pandas 3."""
+    return cells.astype("str").str.strip().mask(cells.isna())

@@ -84,6 +84,10 @@ def observed_values(samples: pd.DataFrame, name: str) -> list[Any]:
     return levels(values)[1] if parsed is None else [int(x) if x % 1 == 0 else x for x in np.unique(parsed).tolist()]
 
 
+def _shown(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
 def against_first(samples: pd.DataFrame, compared: Sequence[str], by: Sequence[str]) -> dict[str, Contrast]:
     """Each value of a column against its first, at each combination of `by`.
 
@@ -101,6 +105,11 @@ def against_first(samples: pd.DataFrame, compared: Sequence[str], by: Sequence[s
                 (float(np.prod(signs)), fixed | dict(zip(compared, corner, strict=True)))
                 for signs, corner in (zip(*choice, strict=True) for choice in product(*pairs))
             )
-            names = [f"{name} {value} vs {values[name][0]}" for name, value in zip(compared, later, strict=True)]
-            contrasts[", ".join([*names, *(f"at {name} {value}" for name, value in fixed.items())])] = Contrast(parts)
+            names = [
+                f"{name} {_shown(value)} vs {_shown(values[name][0])}"
+                for name, value in zip(compared, later, strict=True)
+            ]
+            contrasts[", ".join([*names, *(f"at {name} {_shown(value)}" for name, value in fixed.items())])] = Contrast(
+                parts
+            )
     return contrasts

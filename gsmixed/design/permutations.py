@@ -3,6 +3,7 @@
 Draw number i depends on the seed and on i alone, so no way of splitting the work changes a result.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import factorial, prod
@@ -10,13 +11,13 @@ from math import factorial, prod
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.data.samples import column, levels
 from gsmixed.data.study import Study
 from gsmixed.design.columns import Coded, Coder
 from gsmixed.design.hypothesis import Hypothesis
+from gsmixed.design.random_effects import grouping_columns, level_codes
 from gsmixed.design.subjects import Subjects, repeated_subjects
-from gsmixed.engine.layout import Floats
-from gsmixed.errors import InputError
+from gsmixed.engine.layout import Floats, new_directions
+from gsmixed.errors import InputError, examples
 
 Indices = NDArray[np.intp]
 
@@ -71,9 +72,10 @@ class Shuffle:
 
 @dataclass(frozen=True)
 class Scheme:
-    """The tested columns are `(between[subjects] * within) @ mixing`, and each part has its own shuffle."""
+    """The permuted columns, the tested ones last, are `(between[subjects] * within) @ mixing`."""
 
     description: str
+    staying: Floats  # (n, k) orthonormal nuisance columns that are not permuted
     within: Floats  # (n, p)
     samples: Shuffle | None
     wanted: int
@@ -99,19 +101,25 @@ class Scheme:
         """A full list has the observed arrangement in it; random draws need it added."""
         return np.maximum(exceeding, 1) / self.count if self.exact else (exceeding + 1) / (self.count + 1)
 
-    def columns(self, start: int, count: int, pilot: bool = False) -> Floats:
-        """(count, n, f) from draw `start` on. Pilot draws are random, and apart from the counted ones."""
-        ranks, donors = np.arange(start, start + count), []
+    def donors(self, start: int, count: int, pilot: bool = False) -> list[Indices | None]:
+        """For the samples and the subjects, from draw `start` on. Pilot draws are random, and not counted."""
+        ranks = np.arange(start, start + count)
+        donors: list[Indices | None] = [None, None]
         for stream, shuffle in enumerate((self.samples, self.subjects)):
             if shuffle is not None and self.exact and not pilot:
                 ranks, rank = np.divmod(ranks, shuffle.count)
-                donors.append(shuffle.numbered(rank))
+                donors[stream] = shuffle.numbered(rank)
             elif shuffle is not None:
-                donors.append(shuffle.random(start, count, (self.seed, stream, int(pilot))))
-        within = self.within if self.samples is None else self.within[donors[0]]
-        if self.between is None or self.mixing is None:
+                donors[stream] = shuffle.random(start, count, (self.seed, stream, int(pilot)))
+        return donors
+
+    def columns(self, start: int, count: int, pilot: bool = False) -> Floats:
+        """(count, n, c)"""
+        of_samples, of_subjects = self.donors(start, count, pilot)
+        within = self.within if of_samples is None else self.within[of_samples]
+        if self.between is None or self.mixing is None or of_subjects is None:
             return within
-        return (self.between[donors[-1][:, self.subject_codes]] * within) @ self.mixing
+        return (self.between[of_subjects[:, self.subject_codes]] * within) @ self.mixing
 
     def __str__(self) -> str:
         drawn = f"all {self.count:,}" if self.exact else f"{self.count:,} random (seed {self.seed})"
@@ -119,37 +127,36 @@ class Scheme:
 
 
 def build_scheme(
-    study: Study, coder: Coder, hypothesis: Hypothesis, strata: str | None, permutations: int, seed: int
+    study: Study, coder: Coder, hypothesis: Hypothesis, strata: Sequence[str], permutations: int, seed: int
 ) -> Scheme:
     for name, value, lowest, highest in (("permutations", permutations, 1, MAX_PERMUTATIONS), ("seed", seed, 0, 2**63)):
         if not isinstance(value, int | np.integer) or not lowest <= value <= highest:
             raise InputError(f"{name} cannot be {value!r}. Give a whole number from {lowest} to {highest:,}.")
     names = study.samples.index.to_numpy(str)
-    layers = np.zeros(len(names), np.intp) if strata is None else levels(column(study.samples, strata))[0]
-    subjects = repeated_subjects(study)
-    where = "" if strata is None else f", within {strata}"
+    layers = level_codes(coder, grouping_columns(coder, tuple(strata)))
+    subjects, where = repeated_subjects(study), f", within {' and '.join(strata)}" if strata else ""
     blocks = layers if subjects is None else subjects.codes * len(names) + layers
-    tested = hypothesis.tested
-    scheme = Scheme(
-        f"samples{' within subjects' if subjects else ''}{where}",
-        tested,
-        _shuffle(blocks, tested, names),
-        permutations,
-        seed,
-    )
-    if subjects is not None:
-        within = [subjects.within_part(coder, term) for term in hypothesis.terms]
-        all_between = all(part != term for part, term in zip(within, hypothesis.terms, strict=True))
-        if all_between or () in within:
-            if subjects.changes(layers[:, None].astype(float)):
-                raise InputError(
-                    f"No valid permutation exists: {hypothesis.label} compares whole subjects, but a subject's samples "
-                    f"lie in different strata of {strata!r}. Put {strata} in the formula instead."
-                )
-            scheme = _whole_subjects(
-                hypothesis, subjects, layers, names, None if all_between else blocks, scheme, where
+    moving, staying = hypothesis.tested, hypothesis.untested
+    if subjects is None:  # Freedman and Lane's scheme: moving the tested columns alone gave too many small p-values
+        constant = hypothesis.basis[:, :1]
+        moving, staying = np.hstack([new_directions(constant, staying), moving]), constant
+    description = f"samples{' within subjects' if subjects else ''}{where}"
+    scheme = Scheme(description, staying, moving, _shuffle(blocks, moving, names), permutations, seed)
+    raw = hypothesis.columns.centred[:, hypothesis.columns.of(hypothesis.terms)]
+    moves = _shuffle(blocks, raw, names).count > 1
+
+    within = [] if subjects is None else [subjects.within_part(coder, term) for term in hypothesis.terms]
+    all_between = all(part != term for part, term in zip(within, hypothesis.terms, strict=False))
+    if subjects is not None and (all_between or () in within):
+        if subjects.changes(layers[:, None].astype(float)):
+            raise InputError(
+                f"No valid permutation exists: {hypothesis.label} compares whole subjects, but a subject's samples "
+                f"lie in different strata of {examples(strata)}. Make that a fixed term instead."
             )
-    if scheme.distinct == 1:
+        scheme, moves = _whole_subjects(
+            hypothesis, subjects, layers, names, None if all_between else blocks, scheme, where
+        )
+    if not moves:
         raise InputError(
             f"No valid permutation exists: {hypothesis.label} stays the same under all permutations of "
             f"{scheme.description}. Use other strata, or test another term."
@@ -165,8 +172,11 @@ def _whole_subjects(
     blocks: Indices | None,
     plain: Scheme,
     where: str,
-) -> Scheme:
-    """Subjects swap their constant traits and keep their own visits, so missing ones do no harm."""
+) -> tuple[Scheme, bool]:
+    """Subjects swap their constant traits and keep their own visits, so missing ones do no harm.
+
+    The flag says whether that moves the tested terms at all.
+    """
 
     def part(changing: bool) -> Floats:
         def of_factor(coded: Coded) -> Floats:
@@ -180,8 +190,9 @@ def _whole_subjects(
     used = np.abs(mixing).max(axis=1) * np.linalg.norm(triangle, axis=0) > 1e-10
     first = subjects.first_samples
     between, within = part(False)[first][:, used], part(True)[:, used]
-    return Scheme(
+    scheme = Scheme(
         f"whole subjects{'' if blocks is None else ' and of samples within them'}{where}",
+        plain.staying,
         within,
         None if blocks is None else _shuffle(blocks, within, names),
         plain.wanted,
@@ -191,6 +202,8 @@ def _whole_subjects(
         _shuffle(layers[first], between, np.arange(len(first))),
         subjects.codes,
     )
+    traits = part(False)[first][:, hypothesis.columns.of(hypothesis.terms)]
+    return scheme, _shuffle(layers[first], traits, first).count > 1
 
 
 def _shuffle(blocks: Indices, values: Floats, names: NDArray[np.str_] | Indices) -> Shuffle:

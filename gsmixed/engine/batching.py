@@ -46,10 +46,13 @@ class Batch(NamedTuple):
     ranking: Indices  # reorders each set's genes by falling BLUP
 
 
-def fit_sets(values: Floats, weights: Floats | None, rows: Indices, sizes: Indices, model: Model) -> Batch:
+def fit_sets(
+    values: Floats, weights: Floats | None, rows: Indices, sizes: Indices, model: Model, with_genes: bool = True
+) -> Batch:
     """`rows` lists the sets' rows of `values` and `weights` (genes, n), one set after another.
 
     Values are finite, even where their weight is 0: the collapsed fit of them is the exact fit's start.
+    Without `with_genes`, the BLUPs are left unset.
     """
     layout, n = model.layout, model.layout.n_samples
     studentized = studentize(values, weights, model.basis) if layout.gene_covariance else values
@@ -72,7 +75,8 @@ def fit_sets(values: Floats, weights: Floats | None, rows: Indices, sizes: Indic
         flat = collapsed.is_flat(summary)
         summary.scatter_outside[flat] = np.nan  # its likelihood has no maximum
         fit, predictor, minimum = kernel(summary)
-        keep_genes(chunk, fit, *predict(predictor, members))
+        if with_genes:
+            keep_genes(chunk, fit, *predict(predictor, members))
         return fit, minimum, flat
 
     chunks = padded_chunks(sizes, np.arange(len(sizes)), lambda size: min(kernel.width, _SUMMARY_FLOATS // (size * n)))

@@ -5,7 +5,7 @@ import numpy as np
 from gsmixed.engine.layout import Floats
 
 _STEP = 0.2
-_NODES = np.arange(0, 13, _STEP)
+_NODES = np.arange(0, 22, _STEP)
 _BEND = 0.35  # toward large s, where e^(-sx) stops the oscillation; below 1, or a normal integrand would grow
 
 
@@ -41,23 +41,48 @@ def weighted_chi_square_tail(weights: Floats, df: Floats, threshold: Floats) -> 
         term = np.exp(-logs - move * width * threshold) * width / (saddle + move * width)
         term *= _BEND * np.sinh(node) + 1j * np.cosh(node)
         total += term.imag / (2 if node == 0 else 1)
-        if (np.abs(term) < 1e-7 * np.abs(total)).all():
+        if (np.abs(term) < 1e-6 * np.abs(total)).all():
             break
     return np.where(possible, np.exp(log_peak) * total * _STEP / np.pi, 0).clip(np.finfo(float).tiny, 1)
 
 
-def projection_tail(eigenvalues: Floats, dimensions: int, rank: int, observed: Floats) -> Floats:
+def projection_tail(
+    eigenvalues: Floats, dimensions: int, rank: int, observed: Floats, widening: Floats | float = 1.0
+) -> Floats:
     """P(tr(ΛP) ≥ observed) for a uniformly random projection P of this rank. docs/globalancova.md derives it.
 
-    `eigenvalues` (sets, up to `dimensions`) are the largest of Λ; the rest are zero.
+    `eigenvalues` (sets, up to `dimensions`) are the largest of Λ; the rest are zero. `widening` multiplies
+    the variance.
     """
     total = eigenvalues.sum(axis=1, keepdims=True)
     centred = np.pad(eigenvalues, ((0, 0), (0, int(eigenvalues.shape[1] < dimensions)))) - total / dimensions
     repeats = np.append(np.ones(eigenvalues.shape[1]), dimensions - eigenvalues.shape[1])[: centred.shape[1]]
     df, scale = _dirichlet_match(dimensions, rank)
+    concentration = (df * dimensions / 2 + 1) / np.reshape(widening, (-1, 1)) - 1
     weights = scale * centred - (observed[:, None] - total * rank / dimensions)
-    tail = weighted_chi_square_tail(weights, df * repeats, np.zeros(len(weights)))
+    tail = weighted_chi_square_tail(
+        weights, 2 * np.maximum(concentration, 0.1) / dimensions * repeats, np.zeros(len(weights))
+    )
     return np.where(np.abs(centred).max(axis=1) > 1e-10 * total[:, 0], tail, 1.0)  # else no projection differs
+
+
+def permutation_widening(diagonals: Floats, eigenvalues: Floats, tested: Floats) -> Floats:
+    """The variance of ⟨G, TTᵀ⟩ when samples are permuted, over that when they are rotated.
+
+    G's rows sum to 0; `diagonals` (sets, n) and `eigenvalues` are its own. Permutations move its diagonal
+    and its other entries apart, and rotations mix them.
+    """
+    n = len(tested)
+    if n < 5:
+        return np.ones(len(diagonals))
+
+    def on_diagonal(diagonal: Floats, spectrum: Floats) -> Floats:
+        spread = (spectrum**2).sum(axis=-1) - spectrum.sum(axis=-1) ** 2 / (n - 1)
+        return np.asarray(n**2 / (n - 2) * diagonal.var(axis=-1) / np.maximum(spread, 1e-300)).clip(0, 1)
+
+    data, design = on_diagonal(diagonals, eigenvalues), on_diagonal((tested**2).sum(axis=1), np.ones(tested.shape[1]))
+    diagonal, others = n - 1, n * (n - 3) / 2
+    return (diagonal + others) * (data * design / diagonal + (1 - data) * (1 - design) / others)
 
 
 def _dirichlet_match(dimensions: int, rank: int) -> tuple[float, float]:

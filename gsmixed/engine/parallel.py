@@ -1,12 +1,14 @@
 """Runs chunks of work on all cores. NumPy and JAX release the interpreter while they compute."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
 
+_WORKER = "gsmixed-worker"  # work that a worker splits up stays in that worker
 _MAX_THREADS = 8  # each holds a chunk in memory, and they share one interpreter
 
 _Item = TypeVar("_Item")
@@ -20,12 +22,12 @@ def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Ite
     """Results in order. Few are held at a time, so that a caller can sum them in flat memory."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, _MAX_THREADS)
-    if min(threads, len(items)) <= 1:
+    if min(threads, len(items)) <= 1 or threading.current_thread().name.startswith(_WORKER):
         for done, item in enumerate(items):
             progress.get()(done, len(items))
             yield work(item)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, _WORKER)
     try:
         ahead = 16 * threads
         pending: deque[Future[_Result]] = deque(pool.submit(work, item) for item in items[:ahead])
@@ -36,4 +38,4 @@ def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Ite
                 pending.append(pool.submit(work, items[done + ahead]))
             yield result
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -6,6 +6,7 @@ The right side costs n²/2 a set, and the left n·f a gene; the cheaper is used.
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +19,6 @@ from gsmixed.engine.parallel import in_parallel
 from gsmixed.engine.profiles import SetProfiles
 from gsmixed.engine.tally import count_max_t, step_down
 
-Draw = Callable[[int, int, bool], Floats]  # (start, count, pilot) to (count, n, f) tested columns
-
 TILE_ROWS, BLOCK_DRAWS = 192, 1024
 _BLOCK_FLOATS, _GRAM_FLOATS = 2**22, 2**26
 _SPARSE_COST = 12  # of a sparse product's step, in those of a dense one
@@ -27,59 +26,67 @@ _PILOT_DRAWS = 512
 _TIE = 1e-10  # of a set's total sum of squares
 
 
+class Draws(NamedTuple):
+    """`columns(start, count, pilot)` is (count, n, c): nuisance columns that are permuted too, then the tested ones."""
+
+    columns: Callable[[int, int, bool], Floats]
+    number: int
+    tested: int
+    nuisance: Floats  # (n, k) orthonormal columns that stay in place
+
+
 def count_exceeding(
-    profiles: SetProfiles, nuisance: Floats, draw: Draw, count: int, explained: Floats, total: Floats, max_t: bool
+    profiles: SetProfiles, draws: Draws, explained: Floats, total: Floats, max_t: bool
 ) -> tuple[Indices, Indices | None]:
-    """For each set, how many draws explain as much as was observed; and the same for max-T."""
-    n, f = draw(0, 1, True).shape[1:]
+    """For each set, in how many draws the tested columns explain as large a share as observed; and for max-T."""
+    n, c = draws.columns(0, 1, True).shape[1:]
     sets, pairs = len(profiles.sizes), n * (n + 1) // 2
-    by_gene = len(profiles.values) * n * f + _SPARSE_COST * len(profiles.rows)
-    use_gram = sets * pairs <= _GRAM_FLOATS and (sets + _SPARSE_COST * f) * pairs <= by_gene
+    by_gene = len(profiles.values) * n * c + _SPARSE_COST * len(profiles.rows)
+    use_gram = sets * pairs <= _GRAM_FLOATS and (sets + _SPARSE_COST * c) * pairs <= by_gene
     if use_gram:
-        upper = np.triu_indices(n)
-        rows, pool = profiles.each(lambda stack, *_: (stack.mT @ stack)[:, *upper], lambda _: n * n), None
+        first, second = np.triu_indices(n)
+        rows, pool = profiles.each(lambda stack, *_: (stack.mT @ stack)[:, first, second], lambda _: n * n), None
     else:
         rows, pool = profiles.pooled()
-    widest = max(pairs if use_gram else len(rows), max(n, TILE_ROWS) * f, sets if max_t else 1)
+    widest = max(pairs if use_gram else len(rows), n * c, sets if max_t else 1)
     block = min(BLOCK_DRAWS, max(2 ** int(np.log2(_BLOCK_FLOATS / widest)), 16))
-    threshold = explained - _TIE * total
+    total, threshold = total[:, None], (explained / total - _TIE)[:, None]
     with jax.enable_x64():
-        tiles, thresholds = (jax.device_put(list(_tiled(each))) for each in (rows, threshold[:, None]))
-        on_device = jax.device_put(nuisance)
+        tiles = jax.device_put(list(_tiled(rows if pool is not None else rows / total)))
+        thresholds, nuisance = jax.device_put((list(_tiled(threshold)), draws.nuisance))
 
-    def prepare(start: int, pilot: bool) -> Array:
-        return _directions(draw(start, block, pilot), on_device, use_gram)
+    def prepare(start: int, pilot: bool) -> list[Array]:
+        return list(_directions(draws.columns(start, block, pilot), nuisance, draws.tested, use_gram))
 
-    def sums_of_squares(start: int, pilot: bool = False) -> Floats:
+    def shares(start: int, pilot: bool = False) -> Floats:
         with jax.enable_x64():
-            directions = prepare(start, pilot)
-            by_row = np.concatenate([_explained(tile, directions) for tile in tiles])[: len(rows)]
-        return by_row if pool is None else pool @ by_row
+            parts = [[_explained(tile, part) for tile in tiles] for part in prepare(start, pilot)]
+        by_row = (np.concatenate(part)[: len(rows)] for part in parts)
+        share, *lost = (part if pool is None else pool @ part / total for part in by_row)
+        return np.asarray(share / np.maximum(1 - lost[0], _TIE) if lost else share)
 
     # Sets differ in null distribution. Cube roots of χ²-like sums are near normal, so their z-scores compare.
     if max_t:
         moments = np.zeros((2, sets, 1))
         for start in range(0, _PILOT_DRAWS, block):
-            roots = np.cbrt(sums_of_squares(start, pilot=True)[:, : _PILOT_DRAWS - start])
+            roots = np.cbrt(shares(start, pilot=True)[:, : _PILOT_DRAWS - start])
             moments += np.stack([roots, roots**2]).sum(axis=2, keepdims=True) / _PILOT_DRAWS
         spread = np.sqrt((moments[1] - moments[0] ** 2).clip(0))
         spread[~(spread > 1e-6 * moments[0])] = np.inf
-        observed = ((np.cbrt(threshold[:, None]) - moments[0]) / spread)[:, 0]
+        observed = ((np.cbrt(threshold) - moments[0]) / spread)[:, 0]
 
     def tally(start: int) -> Indices:
-        wanted = min(block, count - start)
+        wanted = min(block, draws.number - start)
         if use_gram and not max_t:  # nothing large leaves the device
             with jax.enable_x64():
-                directions = prepare(start, False)
-                counts = [
-                    _exceeding(tile, directions, least, wanted) for tile, least in zip(tiles, thresholds, strict=True)
-                ]
+                parts = prepare(start, False)
+                counts = [_exceeding(tile, parts, least, wanted) for tile, least in zip(tiles, thresholds, strict=True)]
             return np.concatenate(counts)[None, :sets]
-        draws = sums_of_squares(start)[:, :wanted]
-        own = np.count_nonzero(draws >= threshold[:, None], axis=1)
-        return np.stack([own, count_max_t((np.cbrt(draws) - moments[0]) / spread, observed)]) if max_t else own[None]
+        drawn = shares(start)[:, :wanted]
+        own = np.count_nonzero(drawn >= threshold, axis=1)
+        return np.stack([own, count_max_t((np.cbrt(drawn) - moments[0]) / spread, observed)]) if max_t else own[None]
 
-    counts = sum(in_parallel(tally, range(0, count, block)), np.zeros((1, sets), np.intp))
+    counts = sum(in_parallel(tally, range(0, draws.number, block)), np.zeros((1, sets), np.intp))
     return counts[0], step_down(counts.max(axis=0), observed) if max_t else None
 
 
@@ -87,9 +94,9 @@ def _tiled(rows: Floats) -> Floats:
     return np.pad(rows, ((0, -len(rows) % TILE_ROWS), (0, 0))).reshape(-1, TILE_ROWS, rows.shape[1])
 
 
-@partial(jax.jit, static_argnames="as_projections")
-def _directions(columns: Array, nuisance: Array, as_projections: bool) -> Array:
-    """(f, n, draws) orthonormal columns beyond the nuisance, or (n (n + 1) / 2, draws) of their projections."""
+@partial(jax.jit, static_argnames=("tested", "as_projections"))
+def _directions(columns: Array, nuisance: Array, tested: int, as_projections: bool) -> list[Array]:
+    """For the tested columns, and then any others: (c, n, draws) orthonormal ones, or their (pairs, draws) products."""
     columns = columns.transpose(2, 1, 0)
     columns -= nuisance @ (nuisance.T @ columns)
 
@@ -100,24 +107,23 @@ def _directions(columns: Array, nuisance: Array, as_projections: bool) -> Array:
         return others.at[index].set(unit)
 
     columns = jax.lax.fori_loop(0, len(columns), orthonormalise, columns)
+    parts = [part for part in (columns[-tested:], columns[:-tested]) if len(part)]
     if not as_projections:
-        return columns
+        return parts
     first, second = np.triu_indices(columns.shape[1])
-    return (columns[:, first] * columns[:, second]).sum(0) * np.where(first == second, 1.0, 2.0)[:, None]
+    return [(part[:, first] * part[:, second]).sum(0) * np.where(first == second, 1.0, 2.0)[:, None] for part in parts]
 
 
 @jax.jit
 def _explained(rows: Array, directions: Array) -> Array:
     if directions.ndim == 2:
         return rows @ directions
-    return jax.lax.scan(
-        lambda total, column: (total + (rows @ column) ** 2, None),
-        jnp.zeros((len(rows), directions.shape[2])),
-        directions,
-    )[0]
+    first = (rows @ directions[0]) ** 2
+    return jax.lax.scan(lambda total, column: (total + (rows @ column) ** 2, None), first, directions[1:])[0]
 
 
 @jax.jit
-def _exceeding(rows: Array, directions: Array, threshold: Array, wanted: Array) -> Array:
-    reached = (_explained(rows, directions) >= threshold) & (jnp.arange(directions.shape[-1]) < wanted)
-    return reached.sum(1, dtype=jnp.int32)
+def _exceeding(rows: Array, parts: list[Array], threshold: Array, wanted: Array) -> Array:
+    share, *lost = (_explained(rows, part) for part in parts)
+    reached = share >= (threshold * jnp.maximum(1 - lost[0], _TIE) if lost else threshold)
+    return (reached & (jnp.arange(share.shape[1]) < wanted)).sum(1, dtype=jnp.int32)

@@ -23,7 +23,7 @@ from gsmixed.errors import InputError, examples
 from gsmixed.methods.ancova_fit import AncovaFit
 from gsmixed.methods.focus_level import focus_level
 from gsmixed.methods.multiplicity import adjust_pvalues
-from gsmixed.methods.result import SetResult, check_option, set_table
+from gsmixed.methods.result import Analysis, SetResult, as_list, check_option, set_table
 from gsmixed.methods.scaling import scaled_cells
 
 Method = Literal["permutation", "analytic", "hummel"]
@@ -37,7 +37,7 @@ MAX_COMPARED_LEVELS = 30
 class _Options:
     method: Method
     permutations: int
-    strata: str | None
+    strata: list[str]
     seed: int
     scale: bool
     heterogeneity: bool
@@ -52,7 +52,7 @@ def global_ancova(
     reduced: str | None = None,
     method: Method = "permutation",
     permutations: int = 10_000,
-    strata: str | None = None,
+    strata: str | Sequence[str] | None = None,
     seed: int = 0,
     scale: bool = False,
     heterogeneity: bool = False,
@@ -88,8 +88,10 @@ def global_ancova(
     membership = match_sets(study, gene_sets, min_size, max_size)
     if method == "hummel" and membership.sizes.max() > MAX_HUMMEL_SIZE:
         raise InputError(f"'hummel' takes sets of up to {MAX_HUMMEL_SIZE:,} genes. Lower max_size, or use 'analytic'.")
-    options = _Options(method, permutations, strata, seed, scale, heterogeneity)
-    return AncovaResult(study, membership, formula, test, reduced, options, adjust)
+    options = _Options(method, permutations, as_list(strata or ()), seed, scale, heterogeneity)
+    result = AncovaResult(study, membership, formula, test, reduced, options, adjust)
+    result._analysis.warn()
+    return result
 
 
 class AncovaResult(SetResult):
@@ -126,15 +128,20 @@ class AncovaResult(SetResult):
             "pvalue": self._pvalues,
             "status": np.where(np.isnan(self._pvalues), "the reduced model leaves no variation", "ok"),
         }
-        super().__init__(
+        method = f"GlobalANCOVA{' of heterogeneity' if options.heterogeneity else ''}"
+        settings = {"p-values": str(self._scheme or options.method), "scale": options.scale, "adjust": adjust}
+        analysis = Analysis(
+            method,
             study,
             membership,
-            set_table(membership, columns, adjust if adjusted is None else adjusted),
-            method=f"GlobalANCOVA{' of heterogeneity' if options.heterogeneity else ''}",
-            formula=str(self._formula),
-            test=hypothesis.label,
-            settings={"p-values": str(self._scheme or options.method), "scale": options.scale, "adjust": adjust},
+            self._coder,
+            hypothesis,
+            str(self._formula),
+            settings,
+            options.strata,
+            options.scale,
         )
+        super().__init__(analysis, set_table(membership, columns, adjust if adjusted is None else adjusted))
 
     def genes(self, name: str) -> pd.DataFrame:
         """What the tested terms explain of each gene's sum of squares, largest first, and the gene's own F."""

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from gsmixed.design.hypothesis import Hypothesis
 from gsmixed.design.permutations import Scheme
-from gsmixed.engine.chi_squares import projection_tail, weighted_chi_square_tail
+from gsmixed.engine.chi_squares import permutation_widening, projection_tail, weighted_chi_square_tail
 from gsmixed.engine.chunks import Indices
 from gsmixed.engine.layout import Floats
 from gsmixed.engine.least_squares import fit_genes
-from gsmixed.engine.permutation_kernel import count_exceeding
+from gsmixed.engine.permutation_kernel import Draws, count_exceeding
 from gsmixed.engine.profiles import SetProfiles, membership_matrix
 from gsmixed.methods.scaling import Cells
 
@@ -79,19 +79,20 @@ class AncovaFit:
             return np.asarray(explained / df_num / ((total - explained).clip(0) / df))
 
     def permutation_pvalues(self, scheme: Scheme, max_t: bool) -> tuple[Floats, Floats | None]:
-        own, family = count_exceeding(
-            self.profiles, self.hypothesis.untested, scheme.columns, scheme.count, *self.sums, max_t
-        )
+        draws = Draws(scheme.columns, scheme.count, len(self.hypothesis.contrasts), scheme.staying)
+        own, family = count_exceeding(self.profiles, draws, *self.sums, max_t)
         failed = 0 * self.sums[1]
         return scheme.pvalues(own) + failed, None if family is None else scheme.pvalues(family) + failed
 
     def analytic_pvalues(self) -> Floats:
         explained, total = self.sums
-        f, (n, p) = len(self.hypothesis.contrasts), self.hypothesis.basis.shape
+        tested, f, (n, p) = self.hypothesis.tested, len(self.hypothesis.contrasts), self.hypothesis.basis.shape
 
         def tail(stack: Floats, _: NDArray[np.bool_], sets: Indices) -> Floats:
             gram = stack @ stack.mT if stack.shape[1] < n else stack.mT @ stack
-            return projection_tail(np.linalg.eigvalsh(gram)[:, -(n - p + f) :].clip(0), n - p + f, f, explained[sets])
+            eigenvalues = np.linalg.eigvalsh(gram)[:, -(n - p + f) :].clip(0)
+            widening = permutation_widening(np.einsum("sgi,sgi->si", stack, stack), eigenvalues, tested)
+            return projection_tail(eigenvalues, n - p + f, f, explained[sets], widening.clip(1))
 
         return self.profiles.each(tail) + 0 * total
 

@@ -16,7 +16,7 @@ from gsmixed.engine.layout import Floats
 from gsmixed.engine.least_squares import fit_genes
 from gsmixed.errors import InputError
 from gsmixed.methods.multiplicity import Adjustment
-from gsmixed.methods.result import SetResult, check_option, set_table
+from gsmixed.methods.result import Analysis, SetResult, check_option, set_table
 from gsmixed.methods.scaling import Cells, scaled_cells
 
 
@@ -60,15 +60,10 @@ def fisher(
     tests = pd.DataFrame(
         {"stat": f, "df": df, "pvalue": pvalues, "selected": pvalues < threshold}, study.expression.index[rows]
     )
-    result = FisherResult(
-        study,
-        membership,
-        set_table(membership, _enrichment(tests, membership), adjust),
-        method="Fisher's exact test",
-        formula=str(parsed),
-        test=hypothesis.label,
-        settings={"threshold": threshold, "selected genes": int(tests["selected"].sum()), "adjust": adjust},
-    )
+    settings = {"threshold": threshold, "selected genes": int(tests["selected"].sum()), "adjust": adjust}
+    analysis = Analysis("Fisher's exact test", study, membership, coder, hypothesis, str(parsed), settings)
+    analysis.warn()
+    result = FisherResult(analysis, set_table(membership, _enrichment(tests, membership), adjust))
     result.gene_tests = tests
     return result
 

@@ -6,8 +6,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gsmixed.data import checks
-from gsmixed.data.expression import ExpressionSource, read_expression
 from gsmixed.data.samples import align_samples, column, numbers, read_samples
+from gsmixed.data.sources import ExpressionSource, read_expression
 from gsmixed.data.tables import FilePath
 from gsmixed.design import random_effects
 from gsmixed.design.arithmetic import compute, parse_expression

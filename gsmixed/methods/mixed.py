@@ -1,6 +1,7 @@
 """The random coefficient model of Wang et al. (2009), for every gene set at once."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,19 +11,23 @@ from gsmixed.data.study import Study
 from gsmixed.design.columns import Coder
 from gsmixed.design.degrees_of_freedom import DfRule
 from gsmixed.design.formula import parse_formula
-from gsmixed.design.hypothesis import Test, build_hypothesis
-from gsmixed.design.set_model import build_effects, complete_formula
+from gsmixed.design.hypothesis import Hypothesis, Test, build_hypothesis, hypothesis_of
+from gsmixed.design.permutations import build_scheme
+from gsmixed.design.random_effects import grouping_columns
+from gsmixed.design.set_model import ARRAY, GENE, build_effects, complete_formula
 from gsmixed.design.subjects import repeated_subjects
-from gsmixed.engine.batching import Model, fit_sets
-from gsmixed.engine.layout import GeneCovariance
+from gsmixed.engine.batching import Batch, Model, fit_sets
+from gsmixed.engine.layout import Floats, GeneCovariance
 from gsmixed.errors import InputError
 from gsmixed.methods.influence import gene_effects
 from gsmixed.methods.mixed_fit import MixedFit
+from gsmixed.methods.mixed_permutations import permutation_pvalues
 from gsmixed.methods.mixed_result import MixedModelResult
-from gsmixed.methods.multiplicity import Adjustment
-from gsmixed.methods.result import check_option, set_table
-from gsmixed.methods.scaling import scaled_cells
+from gsmixed.methods.result import Analysis, check_option, set_table
+from gsmixed.methods.scaling import Cells, scaled_cells
 from gsmixed.methods.variances import is_singular
+
+MixedAdjustment = Literal["bh", "by", "holm", "maxt"]
 
 MAX_WEIGHTED_SAMPLES = 1_500
 
@@ -36,7 +41,9 @@ def mixed_model(
     gene_covariance: GeneCovariance = "eigen",
     scale: bool = True,
     df: DfRule = "capped",
-    adjust: Adjustment = "bh",
+    permutations: int = 0,
+    seed: int = 0,
+    adjust: MixedAdjustment = "bh",
     min_size: int = 5,
     max_size: int = 500,
 ) -> MixedModelResult:
@@ -53,13 +60,18 @@ def mixed_model(
         scale: Divide each gene by its standard deviation.
         df: `"capped"` is Satterthwaite's, but no more than the samples carry. `"satterthwaite"`
             is lmerTest's and `"containment"` SAS's; both give too small p-values on few samples.
-        adjust: `"bh"` (Benjamini-Hochberg), `"by"` (Benjamini-Yekutieli) or `"holm"`.
+        permutations: Refit every set under this many permutations. `pvalue` is then theirs, and
+            `pvalue_model` the model's.
+        seed: Fixes the permutations.
+        adjust: `"bh"` (Benjamini-Hochberg), `"by"` (Benjamini-Yekutieli), `"holm"` or, with permutations, `"maxt"`.
         min_size: Sets with fewer measured genes are skipped.
         max_size: Sets with more measured genes are skipped.
     """
     check_option("gene_covariance", gene_covariance, Literal["eigen", "studentized", None])
     check_option("df", df, DfRule)
-    check_option("adjust", adjust, Adjustment)
+    check_option("adjust", adjust, MixedAdjustment)
+    if adjust == "maxt" and not permutations:
+        raise InputError("max-T needs permutations. Add permutations=1000, or adjust by 'holm'.")
     if min_size < 2:
         raise InputError("min_size must be 2 or more: the model needs several genes to tell genes from arrays.")
     membership = match_sets(study, gene_sets, min_size, max_size)
@@ -67,31 +79,53 @@ def mixed_model(
     hypothesis = build_hypothesis(study, coder, typed, test)
     subjects = repeated_subjects(study)
     fitted = complete_formula(typed, coder, hypothesis, subjects)
-    effects = build_effects(fitted, coder, hypothesis)
     cells = scaled_cells(study, membership.study_rows, scale)
     if cells.weights is not None and len(study.samples) > MAX_WEIGHTED_SAMPLES:
         raise InputError(
             f"With weights or missing cells, the limit is {MAX_WEIGHTED_SAMPLES:,} samples. "
             "Use complete genes with no weights, or global_ancova."
         )
-    model = Model.build(hypothesis.basis, [effect.term for effect in effects], hypothesis.contrasts, gene_covariance)
-    if model.layout.gene_to_mean.shape[1] == len(study.samples):
-        raise InputError(f"Too few samples: the gene terms of {fitted} leave no residual. Use fewer of them.")
+    groupings = [name for bar in fitted.bars for name in grouping_columns(coder, bar.grouping, (GENE, ARRAY))]
+    settings: dict[str, object] = {"gene covariance": gene_covariance, "df": df, "scale": scale, "adjust": adjust}
+    if permutations:
+        strata = [name for name in dict.fromkeys(groupings) if name != study.subject]
+        scheme = build_scheme(study, coder, hypothesis, strata, permutations, seed)
+        settings["p-values"] = str(scheme)
+    analysis = Analysis("Mixed model", study, membership, coder, hypothesis, str(fitted), settings, groupings, scale)
+    analysis.warn()
 
-    batch = fit_sets(*cells, membership.rows, membership.sizes, model)
-    fit = MixedFit(cells, membership, effects, subjects, model, batch, df)
+    def fit_model(coder: Coder, hypothesis: Hypothesis, cells: Cells, with_genes: bool) -> MixedFit:
+        effects = build_effects(fitted, coder, hypothesis)
+        model = Model.build(hypothesis.basis, [each.term for each in effects], hypothesis.contrasts, gene_covariance)
+        if model.layout.gene_to_mean.shape[1] == len(study.samples):
+            raise InputError(f"Too few samples: the gene terms of {fitted} leave no residual. Use fewer of them.")
+        batch = fit_sets(*cells, membership.rows, membership.sizes, model, with_genes)
+        return MixedFit(cells, membership, effects, subjects, model, batch, df)
+
+    def refit(relabelled: Coder, cells_under: Callable[[Hypothesis], Cells]) -> Floats:
+        moved = hypothesis_of(test, relabelled.columns(typed.fixed, "a permutation"), relabelled)
+        return fit_model(relabelled, moved, cells_under(moved), with_genes=False).test(moved).pvalue
+
+    fit = fit_model(coder, hypothesis, cells, with_genes=True)
+    columns: dict[str, Any] = fit.test(hypothesis)._asdict()
+    adjusted: str | Floats = adjust
+    if permutations:
+        own, family = permutation_pvalues(refit, columns["pvalue"], cells, coder, hypothesis, subjects, scheme)
+        columns["pvalue"], columns["pvalue_model"] = own, columns["pvalue"]
+        adjusted = family if adjust == "maxt" else adjust
+    genes = gene_effects(fit.batch, hypothesis, membership)
+    columns |= {
+        "reml": fit.batch.fit.criterion + hypothesis.columns.log_volume,
+        "singular": is_singular(fit.batch.fit, fit.model.layout.widths),
+        "n_influential": genes.counts,
+        "influential": genes.leading,
+        "status": _status(fit.batch),
+    }
+    return MixedModelResult(analysis, set_table(membership, columns, adjusted), fit, genes)
+
+
+def _status(batch: Batch) -> "np.typing.NDArray[np.object_]":
     status = np.where(batch.fit.converged, "ok", "the fit did not converge").astype(object)
     status[batch.samples == 0] = "too few samples have a value for its genes"
     status[batch.flat] = "its genes are copies of each other, with no residual variation"
-    genes = gene_effects(batch, hypothesis, membership)
-    columns = {
-        **fit.test(hypothesis)._asdict(),
-        "reml": batch.fit.criterion + hypothesis.columns.log_volume,
-        "singular": is_singular(batch.fit, model.layout.widths),
-        "n_influential": genes.counts,
-        "influential": genes.leading,
-        "status": status,
-    }
-    settings = {"gene covariance": gene_covariance, "df": df, "scale": scale, "adjust": adjust}
-    table = set_table(membership, columns, adjust)
-    return MixedModelResult(study, table, str(fitted), settings, fit, hypothesis, coder, genes)
+    return status

@@ -9,45 +9,25 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from gsmixed.data.samples import column, numbers
-from gsmixed.data.study import Study
-from gsmixed.design.columns import Coder
+from gsmixed.data.samples import numbers
 from gsmixed.design.contrasts import Contrast, against_first, observed_values, rows_at
-from gsmixed.design.hypothesis import Hypothesis, check_difference, from_rows, hypothesis_of
+from gsmixed.design.hypothesis import check_difference, from_rows, hypothesis_of
 from gsmixed.engine.layout import Floats
 from gsmixed.errors import InputError
 from gsmixed.methods.influence import GeneEffects
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
 from gsmixed.methods.multiplicity import adjust_pvalues
-from gsmixed.methods.result import SetResult
+from gsmixed.methods.result import Analysis, SetResult, as_list
 from gsmixed.methods.variances import covariances, variance_columns
 
 _CURVE_POINTS = 41
-_MAX_CURVES = 12
 
 
 class MixedModelResult(SetResult):
-    def __init__(
-        self,
-        study: Study,
-        table: pd.DataFrame,
-        formula: str,
-        settings: Mapping[str, object],
-        fit: MixedFit,
-        hypothesis: Hypothesis,
-        coder: Coder,
-        genes: GeneEffects,
-    ) -> None:
-        super().__init__(
-            study,
-            fit.membership,
-            table,
-            method="Mixed model",
-            formula=formula,
-            test=hypothesis.label,
-            settings=settings,
-        )
-        self._fit, self._hypothesis, self._coder, self._genes = fit, hypothesis, coder, genes
+    def __init__(self, analysis: Analysis, table: pd.DataFrame, fit: MixedFit, genes: GeneEffects) -> None:
+        super().__init__(analysis, table)
+        self._fit, self._genes = fit, genes
+        self._hypothesis, self._coder = analysis.hypothesis, analysis.coder
 
     @cached_property
     def variances(self) -> pd.DataFrame:
@@ -61,15 +41,18 @@ class MixedModelResult(SetResult):
             columns[kind] = by_term[-1][:, 0, 0] / (layout.n_samples if kind == "eigen" else 1)
         return pd.DataFrame(columns | {"residual": fit.residual_variance}, self._membership.names).loc[self.table.index]
 
-    def genes(self, name: str) -> pd.DataFrame:
-        """One set's genes, the most influential first.
+    def genes(self, name: str | None = None) -> pd.DataFrame:
+        """One set's genes, or every set's, the most influential first.
 
         `blup` is the gene's own value of the tested effect, `se` its prediction error, and
         `deviation` its distance from the set's estimate.
         """
-        span, genes = self._membership.span(name), self._genes
+        span, genes = slice(None) if name is None else self._membership.span(name), self._genes
         columns = {field: getattr(genes, field)[span] for field in ("blup", "se", "deviation", "influential")}
-        return pd.DataFrame(columns, pd.Index(self._membership.genes[genes.rows[span]], name="gene"))
+        index = pd.Index(self._membership.genes[genes.rows[span]], name="gene")
+        if name is None:
+            index = pd.MultiIndex.from_arrays([self._membership.names.repeat(self._membership.sizes), index])
+        return pd.DataFrame(columns, index)
 
     def contrasts(
         self,
@@ -87,7 +70,7 @@ class MixedModelResult(SetResult):
         if isinstance(compared, Contrast):
             compared = {str(compared): compared}
         if not isinstance(compared, Mapping):
-            compared = against_first(self.study.samples, _as_list(compared), _as_list(by))
+            compared = against_first(self.study.samples, as_list(compared), as_list(by))
         tables = {}
         for name, contrast in compared.items():
             hypothesis = hypothesis_of(contrast, self._hypothesis.columns, self._coder)
@@ -128,20 +111,6 @@ class MixedModelResult(SetResult):
         outcome = Outcome._make(np.hstack(field) for field in zip(*outcomes, strict=True))
         return points.join(_with_interval(outcome, confidence)[["estimate", "se", "lower", "upper"]]).assign(mean=means)
 
-    def axes(self, along: str | None = None, by: str | Sequence[str] | None = None) -> tuple[str, list[str]]:
-        """The column that a trajectory runs along, and those that split it into curves."""
-        samples, tested = self.study.samples, self._coder.variables(self._hypothesis.terms)
-        if along is None:
-            in_formula = self.study.time in self._coder.variables(self._hypothesis.columns.terms)
-            along = self.study.time if self.study.time and in_formula else tested[-1]
-        along = str(column(samples, along).name)
-        if by is not None:
-            return along, [str(column(samples, name).name) for name in _as_list(by)]
-        groups = [name for name in tested if name != along]
-        if np.prod([samples[name].nunique() for name in groups]) > _MAX_CURVES:
-            return along, []
-        return along, groups
-
     def _grid(self, along: str) -> list[Any]:
         factors = [each.factor for term in self._hypothesis.columns.coded for each in term]
         values = numbers(self.study.samples[along])
@@ -151,10 +120,6 @@ class MixedModelResult(SetResult):
 
 
 _CENTRE = Outcome(np.zeros(1), np.zeros(1), np.zeros(1), 1, np.ones(1), np.ones(1))
-
-
-def _as_list(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _with_interval(outcome: Outcome, confidence: float) -> pd.DataFrame:

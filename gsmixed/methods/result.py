@@ -1,24 +1,42 @@
 """What every gene set method returns."""
 
-import os
-from collections.abc import Mapping
+import html
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
+from gsmixed.data.advice import subject_note
 from gsmixed.data.membership import Membership
+from gsmixed.data.samples import column
 from gsmixed.data.study import Study
-from gsmixed.engine.layout import Floats
-from gsmixed.errors import InputError, examples
+from gsmixed.design.columns import Coder
+from gsmixed.design.hypothesis import Hypothesis
+from gsmixed.design.subjects import repeated_subjects
+from gsmixed.engine.layout import Floats, new_directions
+from gsmixed.engine.least_squares import fit_genes
+from gsmixed.engine.summaries import studentize
+from gsmixed.errors import InputError, InputWarning, examples
 from gsmixed.methods.multiplicity import adjust_pvalues
-from gsmixed.output import write_tsv
+from gsmixed.methods.scaling import scaled_cells
+from gsmixed.methods.themes import group_by_overlap
+from gsmixed.output import FilePath, write_tsv
+
+_MAX_CURVES = 8
 
 
 def check_option(name: str, value: object, allowed: Any) -> None:
     """`allowed` is a `Literal` type."""
     if value not in get_args(allowed):
         raise InputError(f"{name} cannot be {value!r}. Choose from {', '.join(map(repr, get_args(allowed)))}.")
+
+
+def as_list(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def set_table(membership: Membership, columns: Mapping[str, Any], adjust: str | Floats) -> pd.DataFrame:
@@ -29,54 +47,147 @@ def set_table(membership: Membership, columns: Mapping[str, Any], adjust: str | 
         if name == "pvalue":
             table["padj"] = adjust_pvalues(values, adjust) if isinstance(adjust, str) else adjust
     table["description"] = membership.descriptions
-    order = np.lexsort((-np.abs(columns["stat"]), columns["pvalue"]))
+    order = np.lexsort((-np.abs(columns["stat"]), columns.get("pvalue_model", columns["pvalue"]), columns["pvalue"]))
     return pd.DataFrame(table, membership.names, copy=False).take(order)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What was asked."""
+
+    method: str
+    study: Study
+    membership: Membership
+    coder: Coder
+    hypothesis: Hypothesis
+    formula: str
+    settings: Mapping[str, object]
+    groupings: Sequence[str] = ()  # sample columns that it allows for, beyond those of the fixed terms
+    scale: bool = True
+
+    @cached_property
+    def notes(self) -> list[str]:
+        used = {*self.coder.variables(self.hypothesis.columns.terms), *self.groupings}
+        ignored = [name for name in self.study.likely_subjects if name not in used]
+        return [*map(subject_note, ignored), *filter(None, [self.membership.note])]
+
+    def warn(self) -> None:
+        for note in self.notes:
+            warnings.warn(note, InputWarning, stacklevel=3)
 
 
 class SetResult:
     """`table` has one row a set, and `skipped` each set that was left out, with the reason."""
 
-    def __init__(
-        self,
-        study: Study,
-        membership: Membership,
-        table: pd.DataFrame,
-        *,
-        method: str,
-        formula: str,
-        test: str,
-        settings: Mapping[str, object],
-    ) -> None:
-        self.method = method
-        self.settings = dict(settings)
-        self.study = study
+    def __init__(self, analysis: Analysis, table: pd.DataFrame) -> None:
         self.table = table
-        self.skipped = membership.skipped
-        self.constant_genes = study.constant_genes
-        self.formula = formula
-        self.test = test
-        self._membership = membership
+        self.study = analysis.study
+        self.method = analysis.method
+        self.formula = analysis.formula
+        self.test = analysis.hypothesis.label
+        self.settings = dict(analysis.settings)
+        self.skipped = analysis.membership.skipped
+        self.constant_genes = analysis.study.constant_genes
+        self.notes = [*analysis.study.notes, *analysis.notes]
+        self._analysis, self._membership = analysis, analysis.membership
+        self._inputs = [*analysis.study.sources, *analysis.membership.sets.sources]
 
-    def to_tsv(self, path: str | os.PathLike[str]) -> None:
+    def to_tsv(self, path: FilePath) -> None:
         """Save `table`, whole or not at all, in a form that a spreadsheet opens safely."""
-        write_tsv(self.table, path)
+        write_tsv(self.table, path, self._inputs)
+
+    def report(self, path: FilePath, *, alpha: float = 0.05, plots: int = 8) -> None:
+        """Save one offline HTML page, with plots of the `plots` leading sets."""
+        from gsmixed.report import write_report
+
+        write_report(self, path, alpha, plots, self._inputs)
+
+    def themes(self, alpha: float = 0.05, overlap: float = 0.5) -> pd.Series:
+        """For each set with `padj` up to `alpha`, the best set of its theme: a group that shares many genes."""
+        return group_by_overlap(self._membership, self.table.index[self.table["padj"] <= alpha], overlap)
+
+    def leading(self, count: int, alpha: float = 0.05) -> list[str]:
+        """The best set of each of the first `count` themes or, if none is significant, the best sets."""
+        names = self.themes(alpha).unique().tolist() or self.table.dropna(subset="pvalue").index.tolist()
+        return names[:count]
+
+    def row(self, name: str) -> pd.Series:
+        """One set's row of `table`, by name or description."""
+        return self.table.iloc[self.table.index.get_indexer(self._membership.only(name).names)[0]]
+
+    def label(self, name: str) -> str:
+        """A set's description if it has one, and otherwise its name."""
+        place = self._membership.place(name)
+        description = self._membership.descriptions[place]
+        return description if description and "://" not in description else str(self._membership.names[place])
+
+    def values(self, name: str) -> pd.DataFrame:
+        """One set's genes × samples, scaled as they were analysed, less each gene's mean."""
+        membership = self._membership.only(name)
+        values, weights = scaled_cells(self.study, membership.study_rows, self._analysis.scale)
+        centred = np.where(weights is None or weights > 0, values - values.mean(axis=1, keepdims=True), np.nan)
+        return pd.DataFrame(centred, pd.Index(membership.genes, name="gene"), self.study.samples.index)
+
+    def residuals(self, name: str) -> pd.DataFrame:
+        """For each of a set's cells, its gene's own least squares fit and studentized residual."""
+        membership, basis = self._membership.only(name), self._analysis.hypothesis.basis
+        if subjects := repeated_subjects(self.study):
+            basis = np.hstack([basis, new_directions(basis, subjects.indicators)])
+        cells = scaled_cells(self.study, membership.study_rows, self._analysis.scale)
+        fitted = fit_genes(*cells, basis).fitted - cells.values.mean(axis=1, keepdims=True)
+        index = pd.MultiIndex.from_product(
+            [membership.genes.tolist(), self.study.samples.index], names=["gene", "sample"]
+        )
+        table = pd.DataFrame({"fitted": fitted.ravel(), "residual": studentize(*cells, basis).ravel()}, index)
+        return table if cells.weights is None else table[cells.weights.ravel() > 0]
+
+    def axes(self, along: str | None = None, by: str | Sequence[str] | None = None) -> tuple[str, list[str]]:
+        """The column that a trajectory runs along, and those that split it into curves."""
+        samples, coder, hypothesis = self.study.samples, self._analysis.coder, self._analysis.hypothesis
+        tested = coder.variables(hypothesis.terms)
+        if along is None:
+            time = self.study.time
+            along = time if time and time in coder.variables(hypothesis.columns.terms) else tested[-1]
+        along = str(column(samples, along).name)
+        if by is not None:
+            return along, [str(column(samples, name).name) for name in as_list(by)]
+        groups = [name for name in tested if name != along]
+        return along, groups if np.prod([samples[name].nunique() for name in groups]) <= _MAX_CURVES else []
 
     def summary(self) -> str:
         """What was fitted and tested, and what was left out."""
-        failed = self.table["status"][self.table["status"] != "ok"]
+        failed, membership = self.table["status"][self.table["status"] != "ok"], self._membership
+        listed = membership.sets.genes
         lines = [
             f"{self.method}: {self.formula}",
             f"Settings: {'; '.join(f'{name} = {value}' for name, value in self.settings.items())}.",
-            f"Tested {self.test} in {len(self.table):,} sets, with {len(self._membership.genes):,} of "
-            f"{len(self.study.expression):,} genes on {len(self.study.samples):,} samples. "
-            f"{(self.table['padj'] < 0.05).sum():,} have an adjusted p below 0.05.",
+            f"The study has {len(self.study.samples):,} samples and {len(self.study.expression):,} genes, "
+            f"{len(self.study.gene_rows.keys() & listed):,} of which match the {len(listed):,} in the sets.",
+            f"Tested {self.test} in {len(self.table):,} sets: {(self.table['padj'] <= 0.05).sum():,} have an adjusted "
+            "p of 0.05 or less.",
             *(f"Skipped {count:,} with {reason}." for reason, count in self.skipped["reason"].value_counts().items()),
             *(f"No result for {count:,}: {reason}." for reason, count in failed.value_counts().items()),
         ]
         if len(self.constant_genes):
-            lines.append(f"Left out constant genes: {examples(self.constant_genes)}.")
-        return "\n".join(lines)
+            lines.append(f"Left out genes that never vary: {examples(self.constant_genes)}.")
+        return "\n".join([*lines, *self.notes])
+
+    def overview(self, top: int | None = 10) -> pd.DataFrame:
+        """The top rows of `table`, in the columns that matter most."""
+        rows = self.table.iloc[:top]
+        effect = "estimate" if "estimate" in rows and self.table["estimate"].notna().any() else "stat"
+        shown = rows[["size", effect, "pvalue", "padj"]].copy()
+        shown.insert(0, "description", rows["description"].mask(rows["description"].str.contains("://"), ""))
+        if "influential" in rows:
+            shown["influential"] = rows["influential"]
+        return shown.drop(
+            columns=[name for name in ("description", "influential") if name in shown and not shown[name].any()]
+        )
 
     def __repr__(self) -> str:
-        top = self.table[["size", "stat", "df", "pvalue", "padj", "description"]].head(10)
-        return f"{self.summary()}\n\n{top.to_string(float_format='{:.3g}'.format, max_colwidth=50)}"
+        return f"{self.summary()}\n\n{self.overview().to_string(float_format='{:.3g}'.format, max_colwidth=50)}"
+
+    def _repr_html_(self) -> str:
+        text = "<br>".join(map(html.escape, self.summary().splitlines()))
+        table = self.overview().to_html(float_format="{:.3g}".format)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{text}</p>{table}</div>'

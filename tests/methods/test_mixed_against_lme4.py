@@ -41,7 +41,7 @@ def test_criterion_and_test_match(case):
     assert_allclose(ours[["df", "pvalue"]], theirs[["df", "pvalue"]], rtol=0.02)
 
 
-@pytest.mark.parametrize("case", ["model 1", "no gene covariance", "studentized", "covariate and batch"])
+@pytest.mark.parametrize("case", ["model 1", "no gene covariance", "studentized", "covariate and batch", "weights"])
 def test_variances_and_blups_match(case):
     result = fit(case)
     _, theirs = at_same_optimum(result, case)

@@ -11,6 +11,7 @@ from gsmixed.methods.result import SetResult
 
 _FILE_WIDTH = 160
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_NUMBERS = {"size": "{:d}", "estimate": "{:.3g}", "stat": "{:.3g}", "pvalue": "{:.2g}", "padj": "{:.2g}"}
 
 
 def print_result(result: SetResult, top: int) -> None:
@@ -18,20 +19,19 @@ def print_result(result: SetResult, top: int) -> None:
     if not console.is_terminal:
         console.width = _FILE_WIDTH
     console.print(_plain(result.summary()), soft_wrap=True)
-    rows = result.table.head(top)
+    rows = result.overview(top)
     if rows.empty:
         return
-    effect = "estimate" if "estimate" in rows and rows["estimate"].notna().any() else "stat"
-    numbers = {"size": "{:d}", effect: "{:.3g}", "pvalue": "{:.2g}", "padj": "{:.2g}"}
-    described = rows["description"].mask(rows["description"].str.startswith("http"), "")
-    cells = {"set": (rows.index.to_series() + " " + described).str.strip()}
-    cells |= {name: rows[name].map(pattern.format) for name, pattern in numbers.items()}
+    cells = {"set": (rows.index.to_series() + " " + rows.get("description", "")).str.strip()}
+    cells |= {name: rows[name].map(pattern.format) for name, pattern in _NUMBERS.items() if name in rows}
     if "influential" in rows:
         cells["leading genes"] = rows["influential"].str.split(", ").str[:3].str.join(", ")
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in cells:
-        table.add_column(name, justify="right" if name in numbers else "left", no_wrap=name in numbers, overflow="fold")
+        table.add_column(
+            name, justify="right" if name in _NUMBERS else "left", no_wrap=name in _NUMBERS, overflow="fold"
+        )
     for row in zip(*cells.values(), strict=True):
         table.add_row(*map(_plain, row))
     console.print("", table, "")

@@ -1,0 +1,32 @@
+"""The `gsmixed` command. Heavy libraries are imported inside the commands, so that help is instant."""
+
+import os
+import sys
+
+from gsmixed.cli.commands import app
+from gsmixed.errors import InputError
+
+
+def main() -> None:
+    status = 0
+    try:
+        app(prog_name="gsmixed")
+    except InputError as error:
+        status = _fail(str(error))
+    except MemoryError:
+        status = _fail("There is not enough memory. Use fewer genes, sets or terms.")
+    except SystemExit as ending:
+        status = int(ending.code or 0)
+    if status == 130:
+        print("gsmixed: Interrupted.", file=sys.stderr)
+    # Files are closed by now. Unloading JAX, or waiting for a kernel after Ctrl-C, would take seconds.
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)
+
+
+def _fail(message: str) -> int:
+    print("gsmixed:", "".join(character if character.isprintable() else " " for character in message), file=sys.stderr)
+    return 1

@@ -1,0 +1,123 @@
+"""The subcommands."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import gsmixed as gs
+from gsmixed.cli.session import working
+from gsmixed.cli.shared import Inputs, Outputs, option, with_groups
+from gsmixed.errors import InputError
+from gsmixed.output import write_tsv
+
+app = typer.Typer(
+    help="Which gene sets change over a time course, and which genes drive them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Scale = Annotated[bool, option("Divide each gene by its standard deviation.")]
+Seed = Annotated[int, option("Fixes the permutations.")]
+_ADJUST = "Adjustment for the number of sets."
+
+
+@app.command()
+@with_groups
+def mixed(
+    inputs: Inputs,
+    outputs: Outputs,
+    genes_out: Annotated[Path | None, option("Save every set's genes and BLUPs here, as TSV.")] = None,
+    contrasts_out: Annotated[Path | None, option("Save the contrasts of --compare here, as TSV.")] = None,
+    compare: Annotated[list[str] | None, option("Compare this column's values with its first.")] = None,
+    by: Annotated[list[str] | None, option("Do so at each value of this column.")] = None,
+    gene_covariance: Annotated[Literal["eigen", "studentized", "none"], option("Term for correlated genes.")] = "eigen",
+    scale: Scale = True,
+    df: Annotated[Literal["capped", "satterthwaite", "containment"], option("Degrees of freedom.")] = "capped",
+    permutations: Annotated[int, option("Take p-values from this many refits under permutation.")] = 0,
+    seed: Seed = 0,
+    adjust: Annotated[Literal["bh", "by", "holm", "maxt"], option(_ADJUST)] = "bh",
+) -> None:
+    """Does a set's mean trajectory change? A mixed model."""
+    outputs.check(inputs.files, genes_out, contrasts_out)
+    if bool(compare) != bool(contrasts_out) or (by and not compare):
+        raise InputError("Contrasts need both --compare COLUMN and --contrasts-out FILE.")
+    with working():
+        result = gs.mixed_model(
+            **inputs.arguments(),
+            gene_covariance=None if gene_covariance == "none" else gene_covariance,
+            scale=scale,
+            df=df,
+            permutations=permutations,
+            seed=seed,
+            adjust=adjust,
+        )
+    outputs.deliver(result)
+    if genes_out:
+        write_tsv(result.genes(), genes_out)
+    if compare and contrasts_out:
+        write_tsv(result.contrasts(compare, by or ()), contrasts_out)
+
+
+@app.command()
+@with_groups
+def ancova(
+    inputs: Inputs,
+    outputs: Outputs,
+    reduced: Annotated[str | None, option("In place of --test, the model under the null hypothesis.")] = None,
+    method: Annotated[
+        Literal["permutation", "analytic", "hummel"], option("Where p-values come from.")
+    ] = "permutation",
+    permutations: Annotated[int, option("How many to draw.")] = 10_000,
+    strata: Annotated[str | None, option("Permute within the levels of this column.")] = None,
+    seed: Seed = 0,
+    scale: Scale = False,
+    heterogeneity: Annotated[bool, option("Test whether the genes respond differently.", "--heterogeneity")] = False,
+    adjust: Annotated[Literal["bh", "by", "holm", "maxt", "focus"], option(_ADJUST)] = "bh",
+) -> None:
+    """Does any gene of a set change? GlobalANCOVA."""
+    outputs.check(inputs.files)
+    with working():
+        result = gs.global_ancova(
+            **inputs.arguments(),
+            reduced=reduced,
+            method=method,
+            permutations=permutations,
+            strata=strata,
+            seed=seed,
+            scale=scale,
+            heterogeneity=heterogeneity,
+            adjust=adjust,
+        )
+    outputs.deliver(result)
+
+
+@app.command()
+@with_groups
+def fisher(
+    inputs: Inputs,
+    outputs: Outputs,
+    threshold: Annotated[float, option("Select genes with p below this.")] = 0.05,
+    adjust: Annotated[Literal["bh", "by", "holm"], option(_ADJUST)] = "bh",
+) -> None:
+    """Is a set rich in changed genes? Fisher's exact test."""
+    outputs.check(inputs.files)
+    with working():
+        result = gs.fisher(**inputs.arguments(), threshold=threshold, adjust=adjust)
+    outputs.deliver(result)
+
+
+@app.command()
+@with_groups
+def demo(outputs: Outputs) -> None:
+    """Analyse a real influenza study, and write a report."""
+    outputs.report = outputs.report or Path("gsmixed-demo.html")
+    outputs.check([])
+    print("Blood of 17 people, 15 times in the 108 hours after a dose of influenza (GSE30550).")
+    print("Which processes change differently in those who fell ill (sx) than in the others (asx)?\n", flush=True)
+    with working():
+        study, gene_sets = gs.datasets.flu()
+        result = gs.mixed_model(study, gene_sets, "~ group * time", min_size=20, max_size=100)
+    outputs.deliver(result)

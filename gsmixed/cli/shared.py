@@ -1,0 +1,154 @@
+"""The options that all analyses share, and what is done with them."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import gsmixed as gs
+from gsmixed.errors import InputError
+from gsmixed.output import check_output, source_paths
+
+if TYPE_CHECKING:
+    from gsmixed.methods.result import SetResult
+
+
+def option(text: str, *flag: str, **settings: Any) -> Any:
+    return Option(*flag, help=text, **settings)
+
+
+@dataclass(kw_only=True)
+class Inputs:
+    expression: Annotated[Path, option("Genes × samples: TSV, CSV, xlsx, GCT, GEO series matrix or h5ad.")]
+    formula: Annotated[str, option("In the sample table's columns, such as '~ time' or '~ group * time'.")]
+    samples: Annotated[Path | None, option("One row a sample, or a CLS file. Optional if the expression has it.")] = (
+        None
+    )
+    gene_sets: Annotated[Path | None, option("GMT, GMX, or a table with 'source' and 'target' columns.")] = None
+    subject: Annotated[str | None, option("Column of subject ids, if any subject gave several samples.")] = None
+    test: Annotated[str | None, option("Terms to test, joined by '+'. By default, the last.")] = None
+    time: Annotated[str | None, option("The time column, if its name does not say so.")] = None
+    counts: Annotated[bool, option("The values are RNA-seq counts: filter, normalise and weight them.", "--counts")] = (
+        False
+    )
+    intensities: Annotated[bool, option("The values are unlogged: take log2(value + 1).", "--intensities")] = False
+    check_scale: Annotated[bool, option("Refuse values that look unlogged.")] = True
+    weights: Annotated[Path | None, option("Precisions, shaped like the expression.")] = None
+    layer: Annotated[str | None, option("The h5ad layer to use.")] = None
+    probes: Annotated[Path | None, option("Table of probe and gene: a gene becomes its probes' median.")] = None
+    merge_genes: Annotated[bool, option("Merge rows that have the same name, by median.", "--merge-genes")] = False
+    baseline: Annotated[bool, option("Standardize each gene to its first time.", "--baseline")] = False
+    baseline_within: Annotated[str | None, option("The same, within each level of this column.")] = None
+    covariate_gene: Annotated[list[str] | None, option("A gene that the formula names. Repeat for several.")] = None
+    ontology: Annotated[Path | None, option("OBO file, whose terms become the sets. Needs --annotations.")] = None
+    annotations: Annotated[Path | None, option("GAF file, or a table of genes and terms.")] = None
+    namespace: Annotated[str | None, option("One branch of the ontology, such as biological_process.")] = None
+    prune: Annotated[bool, option("Drop a term whose parent is within the size limits.", "--prune")] = False
+    strip_versions: Annotated[
+        bool, option("Ignore the version in ids like ENSG00000141510.17.", "--strip-versions")
+    ] = False
+    fold_case: Annotated[bool, option("Ignore the letter case of gene ids.", "--fold-case")] = False
+    id_map: Annotated[Path | None, option("Table that pairs the expression's ids with the sets'.")] = None
+    min_size: Annotated[int, option("Skip sets with fewer measured genes.")] = 5
+    max_size: Annotated[int, option("Skip sets with more measured genes.")] = 500
+
+    @property
+    def files(self) -> list[Path]:
+        return source_paths(*(value for value in vars(self).values() if isinstance(value, Path)))
+
+    def arguments(self) -> dict[str, Any]:
+        """Those that every method takes."""
+        study = self._study()
+        sizes = {"min_size": self.min_size, "max_size": self.max_size}
+        return {"study": study, "gene_sets": self._sets(study), "formula": self.formula, "test": self.test, **sizes}
+
+    def _study(self) -> "gs.Study":
+        from gsmixed.data.sources import described_samples
+
+        merging = bool(self.probes or self.merge_genes)
+        if self.counts + self.intensities + bool(self.weights) > 1 or (merging and (self.weights or self.layer)):
+            raise InputError(
+                "Give one of --counts, --intensities and --weights, and merge no rows with weights or a layer."
+            )
+        values, samples = self.expression, self.samples or (described_samples(self.expression) if merging else None)
+        merged = gs.collapse_probes(values, self.probes) if merging else values
+        shared: dict[str, Any] = {"time": self.time, "subject": self.subject, "layer": self.layer}
+        if self.counts:
+            study = gs.Study.from_counts(
+                merged, samples, formula=None if self.covariate_gene else self.formula, **shared
+            )
+        elif self.intensities:
+            study = gs.Study.from_intensities(merged, samples, **shared)
+        else:
+            study = gs.Study(merged, samples, weights=self.weights, check_scale=self.check_scale, **shared)
+        if self.baseline or self.baseline_within:
+            study = study.standardize_to_baseline(self.baseline_within)
+        return study.with_gene_covariates(self.covariate_gene) if self.covariate_gene else study
+
+    def _sets(self, study: "gs.Study") -> "gs.GeneSets":
+        if not self.ontology and (self.prune or self.namespace or self.annotations):
+            raise InputError("--annotations, --namespace and --prune need --ontology. Give its OBO file.")
+        terms = None if self.ontology is None else gs.read_ontology(self.ontology, namespace=self.namespace)
+        if self.gene_sets and not self.annotations:
+            sets = gs.read_gene_sets(self.gene_sets)
+        elif terms and self.annotations and not self.gene_sets:
+            sets = terms.gene_sets(self.annotations)
+        else:
+            raise InputError("Give the sets once: with --gene-sets, or with --ontology and --annotations.")
+        if self.strip_versions or self.fold_case or self.id_map:
+            sets = gs.match_ids(
+                sets, study, strip_versions=self.strip_versions, fold_case=self.fold_case, id_map=self.id_map
+            )
+        return terms.prune(sets, study, self.min_size, self.max_size) if terms and self.prune else sets
+
+
+@dataclass(kw_only=True)
+class Outputs:
+    out: Annotated[Path | None, option("Save the whole table here, as TSV.")] = None
+    report: Annotated[Path | None, option("Save an HTML report here.")] = None
+    top: Annotated[int, option("How many sets to print.", min=0)] = 10
+
+    def check(self, inputs: list[Path], *others: Path | None) -> None:
+        """Before the work, so that none of it is lost."""
+        paths = [path for path in (self.out, self.report, *others) if path]
+        for path in paths:
+            check_output(path, inputs)
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise InputError("Two outputs have the same name. Give each its own.")
+
+    def deliver(self, result: "SetResult") -> None:
+        from gsmixed.cli.terminal import print_result
+
+        if self.out:
+            result.to_tsv(self.out)
+        print_result(result, self.top)
+        print(f"Saved the whole table to {self.out}." if self.out else "Add --out FILE to save the whole table.")
+        if self.report:
+            result.report(self.report)
+            print(f"Saved the report to {self.report}.")
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Offers each field of the command's `Inputs` and `Outputs` parameters as an option of its own."""
+    own = inspect.signature(command).parameters
+    groups = {name: each.annotation for name, each in own.items() if each.annotation in (Inputs, Outputs)}
+
+    @wraps(command)
+    def spread(**values: Any) -> None:
+        grouped = {
+            name: kind(**{each.name: values.pop(each.name) for each in fields(kind)}) for name, kind in groups.items()
+        }
+        command(**grouped, **values)
+
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, each in own.items()
+        for parameter in (inspect.signature(groups[name]).parameters.values() if name in groups else [each])
+    ]
+    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spread

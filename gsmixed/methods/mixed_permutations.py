@@ -1,0 +1,71 @@
+"""Refits every set under the permutations that the design allows, and counts how often p is as small."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from gsmixed.design.columns import Coder
+from gsmixed.design.hypothesis import Hypothesis
+from gsmixed.design.permutations import Scheme
+from gsmixed.design.subjects import Subjects
+from gsmixed.engine.chunks import Indices
+from gsmixed.engine.layout import Floats
+from gsmixed.engine.least_squares import fit_genes
+from gsmixed.engine.parallel import in_parallel
+from gsmixed.engine.tally import count_max_t, step_down
+from gsmixed.errors import InputError
+from gsmixed.methods.scaling import Cells
+
+_TIE = 1e-5  # in log p: the optimiser's error
+
+
+def permutation_pvalues(
+    refit: Callable[[Coder, Callable[[Hypothesis], Cells]], Floats],
+    observed: Floats,
+    cells: Cells,
+    coder: Coder,
+    hypothesis: Hypothesis,
+    subjects: Subjects | None,
+    scheme: Scheme,
+) -> tuple[Floats, Floats]:
+    """Each set's own p-value, and max-T's. `refit` gives the model's p-values under other labels.
+
+    As in Freedman and Lane's scheme, each gene keeps its residuals, and its fit under the null follows the labels.
+    """
+    null_fit = fit_genes(*cells, hypothesis.untested).fitted
+    coefficients = np.linalg.solve(hypothesis.columns.factorisation[1], (null_fit @ hypothesis.basis).T).T
+    residuals = cells.values - null_fit
+    with np.errstate(divide="ignore"):
+        threshold = -np.log(observed) - _TIE
+
+    def tally(draw: int) -> Indices:
+        labels = _relabel(coder.samples, coder.variables(hypothesis.columns.terms), subjects, scheme, draw)
+        try:
+            pvalues = refit(
+                Coder(labels), lambda moved: cells._replace(values=residuals + coefficients @ moved.columns.centred.T)
+            )
+        except InputError:  # these labels cannot carry the model
+            pvalues = np.full(len(observed), np.nan)
+        with np.errstate(divide="ignore"):
+            drawn = -np.log(pvalues)
+        own = ~(drawn < threshold)  # a failed refit counts against its set
+        return np.stack([own, count_max_t(drawn[:, None], threshold)])
+
+    counts = sum(in_parallel(tally, range(scheme.count)), np.zeros((2, len(observed)), np.intp))
+    return scheme.pvalues(counts[0]) + 0 * observed, scheme.pvalues(
+        step_down(counts.max(axis=0), threshold)
+    ) + 0 * observed
+
+
+def _relabel(
+    samples: pd.DataFrame, variables: list[str], subjects: Subjects | None, scheme: Scheme, draw: int
+) -> pd.DataFrame:
+    of_samples, of_subjects = scheme.donors(draw, 1)
+    moved = {}
+    for name in variables:
+        donors = np.arange(len(samples)) if of_samples is None else of_samples[0]
+        if subjects and of_subjects is not None and not subjects.changes(pd.factorize(samples[name])[0][:, None] + 0.0):
+            donors = subjects.first_samples[of_subjects[0][subjects.codes]]
+        moved[name] = samples[name].array.take(donors)
+    return samples.assign(**moved)

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import statistics
 import subprocess
 import sys
@@ -37,6 +38,9 @@ def whole_process(command: str, study: gs.Study, sets: dict[str, list[str]], fla
         (folder / "sets.gmt").write_text("".join("\t".join([name, "", *genes]) + "\n" for name, genes in sets.items()))
         files = ["--expression", "expression.tsv", "--samples", "samples.tsv", "--gene-sets", "sets.gmt"]
         subject = ["--subject", study.subject] if study.subject else []
+        if study.weights is not None:
+            study.weights.to_csv(folder / "weights.tsv", sep="\t")
+            files += ["--weights", "weights.tsv"]
         ours = ["-m", "gsmixed", command, *files, *subject, *flags, "--out", "out.tsv"]
         environment = os.environ | {"XDG_CACHE_HOME": name}
 
@@ -46,9 +50,13 @@ def whole_process(command: str, study: gs.Study, sets: dict[str, list[str]], fla
 
         return {
             "command, first run ever": run(ours),
-            "command, later runs": statistics.median(run(ours) for _ in range(3)),
-            "import jax, pandas": statistics.median(run(["-c", "import jax, pandas"]) for _ in range(3)),
+            "command, later runs": min(run(ours) for _ in range(2)),
+            "import jax, pandas": min(run(["-c", "import jax, pandas"]) for _ in range(2)),
         }
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
 def machine() -> str:
@@ -59,4 +67,8 @@ def report(ours: dict[str, float], peers: dict[str, float]) -> None:
     for name, taken in ours.items():
         print(f"  {name:44}{taken:10.4f} s")
     for name, taken in peers.items():
-        print(f"  {name:44}{taken:10.4f} s  {taken / ours['warm call']:,.1f} times the warm call")
+        print(f"  {name:44}{taken:10.4f} s  {_ratios(taken, ours)}")
+
+
+def _ratios(taken: float, ours: dict[str, float]) -> str:
+    return f"{taken / ours['warm call']:,.1f} times the warm call, {taken / ours['first call']:,.1f} the first"

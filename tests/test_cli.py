@@ -1,15 +1,18 @@
 import os
+import signal
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
-from examples import independent, some_sets
+from examples import counts, independent, some_sets
 from numpy.testing import assert_allclose
 
 import gsmixed as gs
 
 SETS = some_sets(8) | {"=SUM(A1) [bold]x": next(iter(some_sets(9).values()))}
+EXTRAS = ["--genes-out", "genes.tsv", "--compare", "time", "--contrasts-out", "contrasts.tsv"]
 FILES = ["--expression", "expression.csv", "--samples", "samples.csv", "--gene-sets", "sets.gmt"]
 
 
@@ -32,6 +35,10 @@ def test_mixed_saves_the_apis_table_and_keeps_names_as_text(folder):
     finished = run(folder, "mixed", *FILES, "--formula", "~ time", "--out", "out.tsv")
     assert (finished.returncode, finished.stderr) == (0, "")
     assert "=SUM(A1) [bold]x" in finished.stdout
+    assert run(folder, "mixed", *FILES, "--formula", "~ time", "--out", "cached.tsv", *EXTRAS).returncode == 0
+    assert (folder / "cached.tsv").read_text() == (folder / "out.tsv").read_text()
+    assert len(pd.read_csv(folder / "genes.tsv", sep="\t")) == sum(map(len, SETS.values()))
+    assert pd.read_csv(folder / "contrasts.tsv", sep="\t")["lower"].notna().all()
     saved = pd.read_csv(folder / "out.tsv", sep="\t", index_col=0)
     assert "'=SUM(A1) [bold]x" in saved.index
     assert_allclose(saved["pvalue"], gs.mixed_model(independent(), SETS, "~ time").table["pvalue"], rtol=1e-6)
@@ -54,9 +61,53 @@ def test_the_demo_prints_top_sets(folder):
     finished = run(folder, "demo")
     assert finished.returncode == 0
     assert finished.stdout.count("GO:") == 10
+    assert "interferon" in finished.stdout
+    assert "Themes" in (folder / "gsmixed-demo.html").read_text()
 
 
 def test_help_imports_no_heavy_library(folder):
     finished = run(folder, "--help", python=["-X", "importtime"])
     assert "mixed" in finished.stdout
     assert not {"jax", "pandas", "matplotlib"} & {line.split("|")[-1].strip() for line in finished.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("command", ["ancova", "fisher"])
+def test_counts_with_an_ontology_and_other_ids(command, tmp_path):
+    counts().to_csv(tmp_path / "counts.csv")
+    pd.DataFrame({"group": [*"aaaaabbbbb"]}, counts().columns).to_csv(tmp_path / "samples.csv")
+    (tmp_path / "go.obo").write_text("[Term]\nid: GO:1\nname: responders\n\n[Term]\nid: GO:2\nname: others\n")
+    (tmp_path / "genes.tsv").write_text("".join(f"G{gene}\tGO:{1 + (gene >= 40)}\n" for gene in range(80)))
+    files = [
+        "--expression",
+        "counts.csv",
+        "--samples",
+        "samples.csv",
+        "--ontology",
+        "go.obo",
+        "--annotations",
+        "genes.tsv",
+    ]
+    options = [command, *files, "--formula", "~ group", "--out", "out.tsv"]
+    assert "--counts" in run(tmp_path, *options).stderr
+    assert "--fold-case" in run(tmp_path, *options, "--counts").stderr
+    assert run(tmp_path, *options, "--counts", "--fold-case").returncode == 0
+    best = pd.read_csv(tmp_path / "out.tsv", sep="\t").iloc[0]
+    assert (best["description"], best["pvalue"] < 0.01) == ("responders", True)
+
+
+def test_ctrl_c_ends_with_one_line_and_no_output(folder):
+    command = [sys.executable, "-m", "gsmixed", "ancova", *FILES, "--formula", "~ time", "--permutations", "100000000"]
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "interrupted")}
+    with subprocess.Popen(
+        [*command, "--out", "never.tsv"],
+        cwd=folder,
+        env=environment,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        while process.poll() is None and not list(folder.glob("interrupted/gsmixed/*exceeding*")):
+            time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[1].strip() == "gsmixed: Interrupted."
+    assert process.returncode == 130
+    assert not list(folder.glob("*never*"))

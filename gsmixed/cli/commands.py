@@ -111,13 +111,25 @@ def fisher(
 
 @app.command()
 @with_groups
-def demo(outputs: Outputs) -> None:
+def demo(
+    outputs: Outputs,
+    independent: Annotated[
+        bool, option("A quicker run: the paper's Model 1, on one array a person.", "--independent")
+    ] = False,
+) -> None:
     """Analyse a real influenza study, and write a report."""
     outputs.report = outputs.report or Path("gsmixed-demo.html")
     outputs.check([])
     print("Blood of 17 people, 15 times in the 108 hours after a dose of influenza (GSE30550).")
-    print("Which processes change differently in those who fell ill (sx) than in the others (asx)?\n", flush=True)
+    question = (
+        "over time in those who fell ill" if independent else "differently in those who fell ill (sx) and not (asx)"
+    )
+    print(f"Which processes change {question}?\n", flush=True)
     with working():
-        study, gene_sets = gs.datasets.flu()
-        result = gs.mixed_model(study, gene_sets, "~ group * time", min_size=20, max_size=100)
+        study, gene_sets = gs.datasets.flu(independent=independent)
+        if independent:
+            study = study.subset(study.samples["group"] == "sx")
+        result = gs.mixed_model(
+            study, gene_sets, "~ time" if independent else "~ group * time", min_size=20, max_size=100
+        )
     outputs.deliver(result)

@@ -33,6 +33,8 @@ def _cache_compilations() -> None:
     import jax
     from platformdirs import user_cache_path
 
+    from gsmixed.engine import compiling
+
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
     folder = user_cache_path("gsmixed")
@@ -41,5 +43,6 @@ def _cache_compilations() -> None:
         folder.chmod(0o700)
     except OSError:
         return  # without a cache, each run compiles
+    compiling.stored_kernels = folder
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)

@@ -42,8 +42,7 @@ def read_experiment(
 
 
 def _read_bundle(source: ExpressionSource, layer: str | None) -> Bundle:
-    is_path = isinstance(source, str | os.PathLike)
-    if is_path and extension(source) == ".h5ad":
+    if isinstance(source, str | os.PathLike) and extension(source) == ".h5ad":
         bundle = formats.from_anndata(formats.read_h5ad(source), layer)
     elif not isinstance(source, pd.DataFrame) and hasattr(source, "obs"):
         bundle = formats.from_anndata(source, layer)
@@ -51,7 +50,7 @@ def _read_bundle(source: ExpressionSource, layer: str | None) -> Bundle:
         raise InputError("Only an AnnData has layers. Leave out layer.")
     elif isinstance(source, pd.DataFrame):
         bundle = Bundle(source)
-    elif not is_path:
+    elif not isinstance(source, str | os.PathLike):
         raise InputError(f"Expression cannot be a {type(source).__name__}. Give a DataFrame, an AnnData or a path.")
     elif extension(source) == ".gct" or _start(source) in ("#1.2", "#1.3"):
         bundle = formats.read_gct(source)

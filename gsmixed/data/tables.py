@@ -5,6 +5,7 @@ import gzip
 import io
 import os
 import re
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,19 +81,19 @@ def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.Da
     missing: dict[Any, list[str]] = {place: MISSING if numeric and place else [""] for place in range(len(names))}
     file.seek(0)
     try:
-        table = pd.read_csv(
-            file,
-            sep=separator,
-            skiprows=header_line + 1,
-            header=None,
-            names=range(len(names)),
-            dtype={0: str} if numeric else str,
-            decimal=decimal,
-            keep_default_na=False,
-            na_values=missing,
-            skipinitialspace=True,
-            low_memory=False,
-        )
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text is parsed below
+            table = pd.read_csv(
+                file,
+                sep=separator,
+                skiprows=header_line + 1,
+                header=None,
+                names=range(len(names)),
+                dtype={0: str} if numeric else str,
+                decimal=decimal,
+                keep_default_na=False,
+                na_values=missing,
+                skipinitialspace=True,
+            )
     except pd.errors.ParserError as error:
         raise InputError(f"{path} has a row that does not fit its header: {str(error).strip()}. Mend it.") from None
     if not isinstance(table.index, pd.RangeIndex):

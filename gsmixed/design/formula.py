@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import formulaic
 from formulaic.errors import FormulaicError
@@ -86,6 +87,7 @@ def parse_fixed_formula(text: str) -> Formula:
     return formula
 
 
+@lru_cache(256)
 def parse_terms(text: str) -> tuple[Term, ...]:
     """The intercept, unless it is removed, then the terms by rising order."""
     # `^` must become `**` before formulaic normalises calls, where Python binds it more loosely.

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 
 from gsmixed.data.samples import column, levels
 from gsmixed.design.columns import Coder, Columns
@@ -15,6 +16,7 @@ from gsmixed.engine.layout import Floats, RandomTerm, new_directions
 from gsmixed.errors import InputError
 
 MAX_PARAMETERS = 40
+_DENSE_SAMPLES = 400
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ def check_identified(effects: list[RandomEffect], with_residual: bool) -> None:
     if not effects:
         return
     n = len(effects[0].term.codes)
-    sides = [[csr_array(eye_array(n))]] * with_residual + [_sparse_columns(effect.term) for effect in effects]
+    residual = RandomTerm(np.arange(n), np.ones((n, 1, 1)))
+    sides = [_effect_columns(term) for term in [*[residual] * with_residual, *(effect.term for effect in effects)]]
     places = [(term, a, b) for term, columns in enumerate(sides) for a in range(len(columns)) for b in range(a + 1)]
     cross = {
         (s, t): [[left.T @ right for right in sides[t]] for left in sides[s]]
@@ -118,8 +121,10 @@ def check_identified(effects: list[RandomEffect], with_residual: bool) -> None:
             )
 
 
-def _sparse_columns(term: RandomTerm) -> list[csr_array]:
-    """For each of the k effects, (n, levels × copies)."""
+def _effect_columns(term: RandomTerm) -> list[Any]:
+    """For each of the k effects, (n, levels × copies): sparse, unless that is small."""
     n, copies, k = term.effects.shape
+    if n <= _DENSE_SAMPLES:
+        return list(term.columns.transpose(2, 0, 1))
     where = (np.repeat(np.arange(n), copies), (term.codes[:, None] * copies + np.arange(copies)).ravel())
     return [csr_array((term.effects[:, :, place].ravel(), where)) for place in range(k)]

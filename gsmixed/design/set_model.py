@@ -1,6 +1,7 @@
 """Completes a gene set formula with its default random terms: for genes, arrays and subjects."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def build_effects(formula: Formula, coder: Coder, hypothesis: Hypothesis) -> lis
         if ARRAY in bar.grouping:
             raise InputError(f"{bar} cannot be estimated: a gene is measured once on an array. Use (1 | array).")
         codes = effects_of.level_codes(coder, grouping_columns(coder, bar.grouping, (GENE,)))
-        roles = {"by_gene": GENE in bar.grouping, "in_blup": bar.grouping == (GENE,)}
+        roles: dict[str, Any] = {"by_gene": GENE in bar.grouping, "in_blup": bar.grouping == (GENE,)}
         added = [replace(each, term=each.term._replace(**roles)) for each in effects_of.bar_effects(bar, codes, coder)]
         effects += added
         if sum(effect.term.levels * effect.term.effects[0].size for effect in effects) > MAX_EFFECTS:

@@ -18,7 +18,7 @@ from gsmixed.engine.parallel import in_parallel
 from gsmixed.engine.summaries import covariance_root, principal_columns, rotate_genes, studentize, summarise
 
 _SUMMARY_FLOATS = 2**22
-_SMALLEST_BUCKET, _BUCKET_RATIO = 12, 3
+_SMALLEST_BUCKET, _BUCKET_RATIO = 19, 3  # the fourth holds the default max_size
 
 
 class Model(NamedTuple):
@@ -104,7 +104,7 @@ def _refit_with_weights(
     layout, n = weighted.sample_layout(model.basis, model.terms, model.layout.widths), len(model.basis)
     kind, gene_columns = model.layout.gene_covariance, sum(term.effects[0].size for term in model.terms if term.by_gene)
     kernels = {
-        size: Kernel(weighted.fit_chunk, chunk_width(16 * n * (size * gene_columns + n)), layout, model.tested)
+        size: Kernel(weighted.fit_chunk, chunk_width(n * (size * gene_columns + n)), layout, model.tested)
         for size in set(map(_bucket, sizes[chosen]))
     }
 
@@ -116,17 +116,17 @@ def _refit_with_weights(
         shapes, loadings = np.full(values.shape, n**-0.5), values[:, :, :0]
         if kind == "eigen":
             root = covariance_root(residuals.reshape(-1, n)).reshape(values.shape)
-            loadings = root if root.shape[1] >= n else principal_columns(root)[1]
+            loadings = root if len(root[0]) >= n else principal_columns(root)[1]
         if kind == "studentized":
-            shapes, loadings = residuals, np.ones((*chunk.present.shape, 1))
+            shapes, loadings = residuals, np.ones_like(values[:, :, :1])
 
         observed = weights > 0
-        seen = observed.any(axis=1)
+        seen = np.asarray(observed.any(axis=1))
         carried = np.linalg.eigvalsh((seen[:, None] * model.basis.T) @ model.basis)[:, 0] > 1e-10
         batch.samples[chunk.sets] = np.where(carried & (seen.sum(axis=1) > model.basis.shape[1]), seen.sum(axis=1), 0)
         scale = np.sqrt(np.mean(1 / np.where(observed, weights, 1), axis=(1, 2), where=observed))[:, None]
         starts = np.where(batch.samples[chunk.sets, None], scale * nearby.point[chunk.sets], np.nan)
-        inputs = weighted.SetCells._make((values - level[:, None, None], weights, shapes, loadings))
+        inputs = weighted.SetCells.stack(values - level[:, None, None], weights, shapes, loadings)
         fit, means, variances = kernels[values.shape[1]](inputs, starts, scale[:, None] * nearby.whitening[chunk.sets])
         fit = fit._replace(coefficients=fit.coefficients + level[:, None] * model.basis.sum(axis=0))
         for everyone, these in zip(batch.fit, fit, strict=True):

@@ -34,6 +34,7 @@ class Minimum(NamedTuple):
 class _Search(NamedTuple):
     best: Minimum
     step: Array
+    metric: Array  # like `whitening`, but with downward curvature counted as upward
     length: Array
     passes: Array
 
@@ -88,12 +89,12 @@ def _descend(
     def attempt(search: _Search) -> _Search:
         point = search.best.point + search.length * search.step
         if whitening is not None or start.size >= _COASTING_FROM:
-            point = _coast(objective, point, search.best.whitening, unfinished(search) & search.best.whitening.any())
+            point = _coast(objective, point, search.metric, unfinished(search) & search.metric.any())
         hessian, (value, gradient) = jax.jacfwd(gradient_and_more, has_aux=True)(point)
-        step, curvature, converged = _newton_step(gradient, hessian)
+        step, curvature, metric, converged = _newton_step(gradient, hessian)
         here = Minimum(jnp.where(converged, point + step, point), value, curvature, converged)
-        moved = _Search(here, step, jnp.minimum(1.0, 4 * search.length), search.passes + 1)
-        stayed = _Search(search.best, search.step, search.length / 4, search.passes + 1)
+        moved = _Search(here, step, metric, jnp.minimum(1.0, 4 * search.length), search.passes + 1)
+        stayed = search._replace(length=search.length / 4, passes=search.passes + 1)
         # The last steps gain less than the objective's rounding error.
         slack = jnp.where(converged, _TIE, _TOLERANCE + 1e-13 * jnp.abs(value))
         return _select(jnp.isfinite(value + step.sum()) & (value <= search.best.value + slack), moved, stayed)
@@ -102,8 +103,9 @@ def _descend(
         stuck = (search.length < _SHORTEST_STEP) | (search.passes >= _MAX_PASSES)
         return wanted & ~search.best.converged & ~stuck
 
-    nowhere = _nowhere(start) if whitening is None else _nowhere(start)._replace(whitening=whitening)
-    first = _Search(nowhere, jnp.zeros_like(start), jnp.ones((), start.dtype), jnp.zeros((), int))
+    nowhere = _nowhere(start)
+    metric = nowhere.whitening if whitening is None else whitening
+    first = _Search(nowhere, jnp.zeros_like(start), metric, jnp.ones((), start.dtype), jnp.zeros((), int))
     return jax.lax.while_loop(unfinished, attempt, first).best
 
 
@@ -149,8 +151,8 @@ def _select(condition: Array, if_true: _Tree, if_false: _Tree) -> _Tree:
     return jax.tree.map(lambda first, second: jnp.where(condition, first, second), if_true, if_false)
 
 
-def _newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
-    """A step downhill, the Hessian's whitening matrix, and whether this is a minimum already."""
+def _newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array, Array]:
+    """A step downhill, the Hessian's whitening matrix, the step's metric, and whether this is a minimum already."""
     directions, curvature = _conjugate_directions(hessian)
     slope = matvec(directions, gradient)
     upward, downward = curvature > _FLAT, curvature < -1e3 * _FLAT
@@ -161,7 +163,8 @@ def _newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
     distance = jnp.where(downward, jnp.maximum(distance, 0.3), distance)
     step = matvec(directions.T, jnp.where(slope > 0, -distance, distance) / root)
     whitening = jnp.where(upward[:, None], directions / root[:, None], 0.0)
-    return step, whitening, (distance**2).sum() < _TOLERANCE
+    metric = jnp.where((upward | downward)[:, None], directions / root[:, None], 0.0)
+    return step, whitening, metric, (distance**2).sum() < _TOLERANCE
 
 
 def _conjugate_directions(hessian: Array) -> tuple[Array, Array]:

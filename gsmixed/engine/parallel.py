@@ -5,8 +5,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ContextDecorator
 from contextvars import ContextVar
+from functools import cached_property
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 _WORKER = "gsmixed-worker"  # work that a worker splits up stays in that worker
 _MAX_THREADS = 8  # each holds a chunk in memory, and they share one interpreter
@@ -16,6 +20,32 @@ _Result = TypeVar("_Result")
 
 # Told how many chunks are done, and of how many.
 progress: ContextVar[Callable[[int, int], None]] = ContextVar("progress", default=lambda done, total: None)
+
+
+class _SerialBlas(ContextDecorator):
+    """While any analysis runs, BLAS keeps to the calling thread: its own threads would fight ours for the cores."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @cached_property
+    def _controller(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limits = self._controller.limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
 
 
 def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:

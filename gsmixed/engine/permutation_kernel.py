@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 
 from gsmixed.engine.chunks import Indices
+from gsmixed.engine.devices import shardings
 from gsmixed.engine.layout import Floats
 from gsmixed.engine.parallel import in_parallel
 from gsmixed.engine.profiles import SetProfiles
@@ -52,8 +53,9 @@ def count_exceeding(
     block = min(BLOCK_DRAWS, max(2 ** int(np.log2(_BLOCK_FLOATS / widest)), 16))
     total, threshold = total[:, None], (explained / total - _TIE)[:, None]
     with jax.enable_x64():
-        tiles = jax.device_put(list(_tiled(rows if pool is not None else rows / total)))
-        thresholds, nuisance = jax.device_put((list(_tiled(threshold)), draws.nuisance))
+        split, whole = shardings(TILE_ROWS)
+        tiles = jax.device_put(list(_tiled(rows if pool is not None else rows / total)), split)
+        thresholds, nuisance = jax.device_put(list(_tiled(threshold)), split), jax.device_put(draws.nuisance, whole)
 
     def prepare(start: int, pilot: bool) -> list[Array]:
         return list(_directions(draws.columns(start, block, pilot), nuisance, draws.tested, use_gram))

@@ -51,7 +51,7 @@ class _Products(NamedTuple):
     cross: Array  # (b, c, levels)
     total: Array  # (c, c)
     offset: Array  # (p,)
-    count: Array
+    n_seen: Array
     log_weights: Array
     estimable: Array
 
@@ -136,7 +136,7 @@ def _cross_products(
         cross=jnp.concatenate([by_level(columns), by_level(residuals[None])], axis=1),
         total=jnp.block([[(columns * precisions) @ columns.T, with_response], [with_response.T, own]]),
         offset=offset,
-        count=seen.sum(dtype=float),
+        n_seen=seen.sum(dtype=float),
         log_weights=jnp.log(jnp.where(seen, precisions, 1.0)).sum(),
         estimable=varies & (jnp.abs(inverse).max() < 1e10) & (seen.sum() > len(fixed)) & (precisions >= 0).all(),
     )
@@ -161,7 +161,7 @@ def _profile(parameters: Array, products: _Products, design: Design) -> tuple[Pr
     fitted = Profile(
         logdet=logdet + fixed_logdet * design.reml,
         rss=rest[p, p] - (coefficients * rest[:p, p]).sum(),
-        residual_df=products.count - p * design.reml,
+        residual_df=products.n_seen - p * design.reml,
         coefficients=coefficients + products.offset,
         covariance=covariance,
     )
@@ -214,7 +214,9 @@ def _moment_start(products: _Products, design: Design) -> Array:
     scores = products.cross[:, -1]
     effects, used = (inverse * scores).sum(1), (inverse * products.gram).sum()
     everything = products.total[-1, -1]
-    left = jnp.maximum(everything - (effects * scores).sum(), 1e-6 * everything) / jnp.maximum(products.count - used, 1)
+    left = jnp.maximum(everything - (effects * scores).sum(), 1e-6 * everything) / jnp.maximum(
+        products.n_seen - used, 1
+    )
     # Shrunk toward the typical level, or those with few observations would swamp the rest.
     inverse = inverse_and_logdet(products.gram + typical * identity[..., None])[0]
     effects = 2 * (inverse * scores).sum(1)

@@ -41,6 +41,18 @@ class SetCells(NamedTuple):
     weights: Array  # (m, n)
     shapes: Array  # (m, n)
     loadings: Array  # (m, r)
+    # What no parameter changes, which XLA would compute again in every step.
+    seen: Array  # (n,) whether any gene has a value
+    log_weights: Array
+    n_genes: Array
+    n_cells: Array
+
+    @classmethod
+    def stack(cls, values: Floats, weights: Floats, shapes: Floats, loadings: Floats) -> "SetCells":
+        observed = weights > 0
+        log_weights = np.log(np.where(observed, weights, 1)).sum(axis=(1, 2))
+        counts = (observed.any(axis=2).sum(axis=1, dtype=float), observed.sum(axis=(1, 2), dtype=float))
+        return cls._make((values, weights, shapes, loadings, observed.any(axis=1), log_weights, *counts))
 
 
 class _Parts(NamedTuple):
@@ -100,7 +112,7 @@ def profile(parameters: Array, cells: SetCells, layout: SampleLayout) -> tuple[P
     # Each gene's precision is applied to its columns and data, and summed over the genes.
     on_columns, on_data = weights[:, None] * columns, weights[:, None] * data
     precision = jnp.diag(weights.sum(0))
-    logdet = -jnp.log(jnp.where(weights > 0, weights, 1.0)).sum()
+    logdet = -cells.log_weights
     if layout.nested is not None:  # its levels do not overlap, so each is eliminated by a division
         levels, variance = layout.columns[layout.nested][0], term_roots[layout.nested][0, 0] ** 2
         inflation = 1 + variance * (weights @ (levels**2).T)
@@ -126,20 +138,20 @@ def profile(parameters: Array, cells: SetCells, layout: SampleLayout) -> tuple[P
     scores -= term_gain @ term_scores
     rss -= term_scores @ (term_variances @ term_scores)
 
-    seen = weights.any(0)
+    seen = cells.seen
     mean_noise, mean_logdet = inverse_and_logdet(precision + jnp.diag(~seen))
     mean = mean_noise @ scores
     shared = jnp.concatenate([jnp.zeros((0, n)), *scaled[n_gene_terms:]]) * seen
     array_variance = term_roots[len(scaled)][0, 0] ** 2
-    covariance = mean_noise + (jnp.diag(array_variance * seen) + shared.T @ shared) / weights.any(1).sum()
-    fixed = layout.fixed * seen[:, None]
+    covariance = mean_noise + (jnp.diag(array_variance * seen) + shared.T @ shared) / cells.n_genes
+    fixed = seen[:, None] * layout.fixed
     products, shared_logdet = quadratic_and_logdet(covariance, jnp.column_stack([fixed, mean]))
     uncertainty, fixed_logdet = inverse_and_logdet(products[:p, :p])
     coefficients = uncertainty @ products[:p, p]
     fitted = Profile(
         logdet=logdet + term_logdet + mean_logdet + shared_logdet + fixed_logdet,
         rss=rss - scores @ mean + products[p, p] - coefficients @ products[:p, p],
-        residual_df=jnp.count_nonzero(weights) - jnp.array(p, float),
+        residual_df=cells.n_cells - p,
         coefficients=coefficients,
         covariance=uncertainty,
     )

@@ -19,6 +19,7 @@ from gsmixed.design.permutations import Scheme, build_scheme
 from gsmixed.design.subjects import repeated_subjects
 from gsmixed.engine.chunks import Indices, gather
 from gsmixed.engine.layout import Floats, new_directions
+from gsmixed.engine.parallel import serial_blas
 from gsmixed.errors import InputError, examples
 from gsmixed.methods.ancova_fit import AncovaFit
 from gsmixed.methods.focus_level import focus_level
@@ -43,6 +44,7 @@ class _Options:
     heterogeneity: bool
 
 
+@serial_blas
 def global_ancova(
     study: Study,
     gene_sets: GeneSetSource,

@@ -14,6 +14,7 @@ from gsmixed.design.sandwich import Estimator, box_df
 from gsmixed.design.subjects import Subjects, repeated_subjects
 from gsmixed.engine.layout import Floats
 from gsmixed.engine.least_squares import fit_genes
+from gsmixed.engine.parallel import serial_blas
 from gsmixed.errors import InputError
 from gsmixed.methods.multiplicity import Adjustment
 from gsmixed.methods.result import Analysis, SetResult, check_option, set_table
@@ -31,6 +32,7 @@ class FisherResult(SetResult):
         return self.gene_tests.loc[members.tolist()].sort_values("pvalue")
 
 
+@serial_blas
 def fisher(
     study: Study,
     gene_sets: GeneSetSource,

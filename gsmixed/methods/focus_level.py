@@ -37,8 +37,8 @@ def focus_level(
     untested = list(set().union(*wanted) - known.keys())
     for start in range(0, len(untested), 40 * _BLOCK):
         batch = untested[start : start + 40 * _BLOCK]
-        members = [_rows_of(mask) for mask in batch]
-        found = test(np.concatenate(members), np.array(list(map(len, members))))
+        genes = [_rows_of(mask) for mask in batch]
+        found = test(np.concatenate(genes), np.array(list(map(len, genes))))
         known.update(zip(batch, np.nan_to_num(found, nan=1.0).tolist(), strict=True))
 
     # Closed testing within a family: a set falls only with every union that holds it.

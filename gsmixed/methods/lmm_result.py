@@ -61,7 +61,7 @@ class LmmResult:
     @cached_property
     def variances(self) -> Any:
         """Named as `Days | Subject`, and `Intercept, Days | Subject` for a covariance."""
-        columns = {}
+        columns: dict[str, Any] = {}
         for effect, covariance in zip(self._effects, self._fit.variances, strict=True):
             columns |= variance_columns(effect, np.asarray(covariance))
         table = pd.DataFrame(columns | {"residual": self._fit.residual_variance}, self._names)
@@ -100,7 +100,7 @@ class LmmResult:
             f"Linear mixed model, by {'REML' if self.reml else 'maximum likelihood'}: {self.formula}",
             f"{self._responses.shape[1]:,} observations; {sizes}.",
         ]
-        digits = {"float_format": "{:.5g}".format}
+        digits: dict[str, Any] = {"float_format": "{:.5g}".format}
         if not self._single:
             failed = (self.status != "ok").sum()
             lines.append(f"{len(self._names):,} responses: {self.singular.sum():,} singular, {failed:,} failed.")

@@ -18,6 +18,7 @@ from gsmixed.design.set_model import ARRAY, GENE, build_effects, complete_formul
 from gsmixed.design.subjects import repeated_subjects
 from gsmixed.engine.batching import Batch, Model, fit_sets
 from gsmixed.engine.layout import Floats, GeneCovariance
+from gsmixed.engine.parallel import serial_blas
 from gsmixed.errors import InputError
 from gsmixed.methods.influence import gene_effects
 from gsmixed.methods.mixed_fit import MixedFit
@@ -32,6 +33,7 @@ MixedAdjustment = Literal["bh", "by", "holm", "maxt"]
 MAX_WEIGHTED_SAMPLES = 1_500
 
 
+@serial_blas
 def mixed_model(
     study: Study,
     gene_sets: GeneSetSource,

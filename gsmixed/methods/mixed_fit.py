@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
         single = len(hypothesis.contrasts) == 1
         unit = hypothesis.unit if single else np.nan
         estimate, se = unit * estimate[:, 0], abs(unit) * np.sqrt(variance[:, 0, 0])
-        return cls(estimate, se, estimate / se if single else f, df_num, df, fdtrc(df_num, df, f))
+        return cls(estimate, se, estimate / se if single else f, df_num, df, np.asarray(fdtrc(df_num, df, f), float))
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class MixedFit:
             scatter = SetProfiles(filled @ on_samples.T, rows, sizes, centre=True).each(
                 lambda stack, *_: stack.mT @ stack
             )
-            sources.append(Scatter(scatter / (sizes * (sizes - 1))[:, None, None], sizes - 1.0))
+            sources.append(Scatter(scatter / (sizes * (sizes - 1))[:, None, None], sizes.astype(float) - 1))
             gene_part = sources[-1].covariance - per_gene * ((on_samples * noise[:, None]) @ on_samples.T)
         scale = whitener(modelled)
         return scale @ (sample_part + gene_part) @ scale.mT, [

@@ -65,7 +65,11 @@ def _relabel(
     moved = {}
     for name in variables:
         donors = np.arange(len(samples)) if of_samples is None else of_samples[0]
-        if subjects and of_subjects is not None and not subjects.changes(pd.factorize(samples[name])[0][:, None] + 0.0):
+        if (
+            subjects
+            and of_subjects is not None
+            and not subjects.changes(pd.factorize(samples[name])[0][:, None].astype(float))
+        ):
             donors = subjects.first_samples[of_subjects[0][subjects.codes]]
         moved[name] = samples[name].array.take(donors)
     return samples.assign(**moved)

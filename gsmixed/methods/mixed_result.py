@@ -33,7 +33,8 @@ class MixedModelResult(SetResult):
     def variances(self) -> pd.DataFrame:
         """Every set's variances and covariances, for the user's own columns, as lme4 gives them."""
         fit, layout, sizes = self._fit.batch.fit, self._fit.model.layout, self._membership.sizes
-        by_term, columns = covariances(fit, layout.widths), {}
+        by_term = covariances(fit, layout.widths)
+        columns: dict[str, Any] = {}
         for effect, covariance in zip(self._fit.effects, by_term, strict=False):
             columns |= variance_columns(effect, covariance / (1 if effect.term.by_gene else sizes[:, None, None]))
         columns["array"] = by_term[len(self._fit.effects)][:, 0, 0] / sizes

@@ -73,7 +73,7 @@ class Analysis:
 
     def warn(self) -> None:
         for note in self.notes:
-            warnings.warn(note, InputWarning, stacklevel=3)
+            warnings.warn(note, InputWarning, stacklevel=4)
 
 
 class SetResult:

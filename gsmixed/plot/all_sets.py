@@ -1,6 +1,7 @@
 """Figures of many gene sets."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,10 @@ def overview(result: SetResult, *, alpha: float = 0.05, label: int = 5, ax: Axes
         (~found, ".", GREY, "other"),
         (found, "o", colour(0), f"adjusted p ≤ {alpha:g}"),
     ):
-        options = {"s": 12, "alpha": 0.6, "lw": 0, "rasterized": len(table) > 2000}
+        options: dict[str, Any] = {"s": 12, "alpha": 0.6, "lw": 0, "rasterized": len(table) > 2000}
         ax.scatter(
             across[chosen], height[chosen], marker=marker, color=shade, label=f"{text} ({chosen.sum():,})", **options
-        )  # type: ignore[arg-type]
+        )
     ax.set(xscale="linear" if signed else "log", ylabel="−log₁₀ p")
     ax.set_xlabel(f"Estimate of {plain(result.test, 40)} ({style.unit(result)})" if signed else "Genes in the set")
     best = result.leading(label, alpha)

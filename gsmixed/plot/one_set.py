@@ -1,6 +1,6 @@
 """Figures of one gene set."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -72,7 +72,7 @@ def _name_genes(ax: Axes, profiles: pd.DataFrame) -> None:
         ax.plot(profile.dropna(), color="#333333", lw=0.7, zorder=4)
         ax.annotate(
             plain(gene, 16),
-            (profile.index[-1], ends[gene]),
+            (profile.index[-1], ends[str(gene)]),
             (right, height),
             va="center",
             fontsize="small",
@@ -93,8 +93,8 @@ def blups(result: SetResult, name: str, *, top: int = 30, ax: Axes | None = None
     ):
         if (chosen := (genes["influential"] == influential).to_numpy()).any():
             shown = genes[chosen]
-            options = {"fmt": "o", "color": shade, "mfc": face, "ms": 4, "lw": 1, "label": text}
-            ax.errorbar(shown["blup"], np.flatnonzero(chosen), xerr=1.96 * shown["se"], **options)  # type: ignore[arg-type]
+            options: dict[str, Any] = {"fmt": "o", "color": shade, "mfc": face, "ms": 4, "lw": 1, "label": text}
+            ax.errorbar(shown["blup"], np.flatnonzero(chosen), xerr=1.96 * shown["se"], **options)
     ax.axvline((genes["blup"] - genes["deviation"]).iloc[0], color=colour(0), ls="--", lw=1, label="set")
     ax.axvline(0, color="black", lw=0.5)
     _label_rows(ax, genes.index, len(every), "genes")
@@ -115,7 +115,7 @@ def gene_contributions(
     genes = every.head(top)
     ax = style.prepare(ax, (5.0, 1.6 + 0.16 * len(genes)))
     variable, codes, labels = _colouring(result, colour_by)
-    highest = result.values(name).loc[genes.index].T.groupby(codes).mean().idxmax().to_numpy()
+    highest = result.values(name).loc[genes.index].T.groupby(codes).mean().idxmax().to_numpy(np.intp)
     ax.plot(genes["explained"] / genes["stat"], range(len(genes)), "|", color="black", label="F = 1", zorder=3)
     _bars(ax, genes["explained"], highest, labels, f"Highest at {variable}")
     _label_rows(ax, genes.index, len(every), "genes")
@@ -148,7 +148,7 @@ def residuals(
     elif kind == "fitted":
         places = table["fitted"].to_numpy()
     else:
-        places = result.study.samples.index.get_indexer(table.index.get_level_values("sample")) + 1
+        places = result.study.samples.index.get_indexer(table.index.get_level_values("sample")).astype(float) + 1
     ax.plot(
         places, heights, ".", color=colour(0), ms=3, alpha=max(0.15, min(1, 30 / len(table) ** 0.6)), rasterized=True
     )
@@ -181,7 +181,7 @@ def _bars(ax: Axes, lengths: pd.Series, codes: "np.typing.NDArray[np.intp]", lab
             label=plain(labels[code], 20),
         )
     ax.set_xlabel("Explained sum of squares")
-    options = {"frameon": False, "fontsize": "small", "title_fontsize": "small", "loc": "upper left"}
+    options: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small", "loc": "upper left"}
     ax.legend(title=plain(heading, 14, 2), bbox_to_anchor=(1, 1), **options)
 
 

@@ -21,6 +21,8 @@ CLEAN = EXPRESSION.to_csv(sep="\t", index_label="gene")
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "My experiment\n\n" + CLEAN.replace("TP53", "\t\t\t\t\nTP53"),
+        EXPRESSION.T.to_csv(),
+        EXPRESSION.reset_index().to_csv(),
         CLEAN.removeprefix("gene\t"),
         CLEAN.replace("\t", " \t "),
         EXPRESSION.assign(description="a gene")[["description", *"abcd"]].to_csv(),
@@ -44,7 +46,7 @@ def test_the_usual_ways_of_saving_read_alike(text, tmp_path):
         (EXPRESSION.replace(7.5, -np.inf), SAMPLES, "infinite.*'TP53' in sample 'b'"),
         (EXPRESSION.assign(b=np.nan), SAMPLES, "missing for sample 'b'"),
         (EXPRESSION.assign(b=[1.5, 2.5, "high"]), SAMPLES, "not a number: 'high'"),
-        (EXPRESSION.T, SAMPLES, "samples in rows"),
+        (EXPRESSION.set_axis(["1-Mar", "1-Mar", "A"]), SAMPLES, "look like dates"),
         ("nowhere.tsv", SAMPLES, "Cannot read nowhere.tsv"),
     ],
 )

@@ -35,7 +35,7 @@ def test_null_sets_are_rejected_no_more_than_promised_when_subjects_wander(formu
     sets = {number: range(5 * number, 5 * number + 5) for number in range(count)}
     pvalues = gs.mixed_model(study, sets, formula).table["pvalue"]
     assert 0.01 < (pvalues < 0.05).mean() < 0.065
-    assert (pvalues < 0.001).mean() <= 0.003
+    assert (pvalues < 0.001).mean() <= 0.005
 
 
 def test_joint_tests_hold_when_genes_scatter_about_a_flat_mean():

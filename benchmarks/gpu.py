@@ -1,4 +1,4 @@
-"""Runs the same work on the CPU and on JAX's default device. Compares the results, and times both, transfers included."""
+"""Compares results and times, transfers included, on the CPU and on JAX's default device."""
 
 import argparse
 import os

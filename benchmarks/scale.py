@@ -27,9 +27,7 @@ def genome() -> None:
     for method in (gs.mixed_model, gs.global_ancova):
         few = timing.first_and_warm(lambda run=method: run(study, tenth, "~ time"))["warm call"]
         many = timing.seconds(lambda run=method: run(study, sets, "~ time"))
-        print(
-            f"{method.__name__}: 3,000 sets {few:.2f} s, 30,000 sets {many:.2f} s, peak {timing.peak_gigabytes():.2f} GB"
-        )
+        print(f"{method.__name__}: 3,000 sets {few:.2f} s, 30,000 {many:.2f} s, peak {timing.peak_gigabytes():.2f} GB")
 
 
 def reading() -> None:

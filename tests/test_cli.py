@@ -105,7 +105,7 @@ def test_ctrl_c_ends_with_one_line_and_no_output(folder):
         stderr=subprocess.PIPE,
         text=True,
     ) as process:
-        while process.poll() is None and not list(folder.glob("interrupted/gsmixed/*exceeding*")):
+        while process.poll() is None and not list(folder.glob("interrupted/gsmixed/*directions*")):
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].strip() == "gsmixed: Interrupted."

@@ -9,8 +9,6 @@ from gsmixed.errors import InputError, examples
 
 def as_expression(table: pd.DataFrame, ids_first: bool = False) -> pd.DataFrame:
     """Floats, labelled by text. Columns with no number in them, such as descriptions, are dropped."""
-    if ids_first and table.shape[1] > 2 and _is_row_numbers(table.iloc[:, 0]) and table.dtypes.iloc[1].kind == "O":
-        table = table.iloc[:, 1:]
     if ids_first or (isinstance(table.index, pd.RangeIndex) and table.size and table.dtypes.iloc[0].kind == "O"):
         table = table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]))
     genes, samples = as_names(table.index).rename("gene"), as_names(table.columns).rename("sample")
@@ -21,12 +19,6 @@ def as_expression(table: pd.DataFrame, ids_first: bool = False) -> pd.DataFrame:
     if table.empty:
         raise InputError("The expression table holds no numbers. Give one row a gene and one column a sample.")
     return pd.DataFrame(table.to_numpy(float, na_value=np.nan, copy=True), genes, samples, copy=False)
-
-
-def _is_row_numbers(column: pd.Series) -> bool:
-    """R and pandas write these, with no header, unless told not to."""
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy()
-    return column.name == "" and len(numbers) > 1 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
 def _parse_numbers(column: pd.Series) -> pd.Series | None:

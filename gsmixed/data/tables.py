@@ -54,7 +54,8 @@ def _read_sheet(path: FilePath) -> pd.DataFrame:
 
     file, wanted = re.split(r"(?i)(?<=\.xls)#|(?<=\.xlsx)#|$", os.fspath(path), maxsplit=1)
     try:
-        sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # between pandas and its reader
+            sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
     except (OSError, ValueError, CalamineError) as error:
         raise InputError(f"Cannot read {file} as a workbook: {error}. Check the path and the file.") from None
     tables = [name for name, sheet in sheets.items() if (name == wanted if wanted else min(sheet.shape) > 1)]
@@ -78,7 +79,8 @@ def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.Da
     rows = split_lines(head, separator)
     header_line, names = _find_header(rows, path)
     decimal = _decimal_mark(rows[header_line + 1 :], separator, path)
-    missing: dict[Any, list[str]] = {place: MISSING if numeric and place else [""] for place in range(len(names))}
+    ids = int(numeric and _counts_rows(names, rows[header_line + 1 :]))
+    missing: dict[Any, list[str]] = {place: MISSING if numeric and place > ids else [""] for place in range(len(names))}
     file.seek(0)
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text is parsed below
@@ -88,7 +90,7 @@ def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.Da
                 skiprows=header_line + 1,
                 header=None,
                 names=range(len(names)),
-                dtype={0: str} if numeric else str,
+                dtype={0: str, ids: str} if numeric else str,
                 decimal=decimal,
                 keep_default_na=False,
                 na_values=missing,
@@ -101,11 +103,11 @@ def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.Da
 
     for column in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiub"]:
         cells = as_text(table[column])
-        if decimal == "," and column:
+        if decimal == "," and column > ids:
             cells = cells.mask(cells.str.fullmatch(_COMMA_NUMBER.pattern, na=False), cells.str.replace(",", "."))
         table[column] = cells.mask(cells == "")
-    unused = [place for place, name in enumerate(names) if not name and table[place].isna().all()]
-    unnamed = table[table[0].isna()]
+    unused = [place for place, name in enumerate(names) if place < ids or (not name and table[place].isna().all())]
+    unnamed = table[table[ids].isna()]
     blank = unnamed.index[unnamed.isna().all(axis=1)]
     if unused or len(blank):
         table = table.drop(index=blank, columns=unused).reset_index(drop=True)
@@ -149,6 +151,13 @@ def _find_header(rows: list[list[str]], path: FilePath) -> tuple[int, list[str]]
         if count == len(row) == width - 1 and (count > 1 or " " not in row[0]):  # R leaves the corner out
             return line, ["", *row]
     raise InputError(f"{path} holds no table. It needs a header row, and tabs, commas or semicolons between cells.")
+
+
+def _counts_rows(names: list[str], rows: list[list[str]]) -> bool:
+    """Whether ids follow a column of row numbers, which R and pandas write unless told not to."""
+    rows = [row for row in rows if len(row) > 2 and any(row)]
+    counted = [row[0] for row in rows] in ([str(first + number) for number in range(len(rows))] for first in (0, 1))
+    return not names[0] and counted and any(re.match("[A-Za-z]", row[1]) and row[1] not in MISSING for row in rows)
 
 
 def _decimal_mark(rows: list[list[str]], separator: str, path: FilePath) -> str:

@@ -161,8 +161,8 @@ class SetResult:
         lines = [
             f"{self.method}: {self.formula}",
             f"Settings: {'; '.join(f'{name} = {value}' for name, value in self.settings.items())}.",
-            f"The study has {len(self.study.samples):,} samples and {len(self.study.expression):,} genes, "
-            f"{len(self.study.gene_rows.keys() & listed):,} of which match the {len(listed):,} in the sets.",
+            f"The study has {len(self.study.samples):,} samples and {len(self.study.expression):,} genes. "
+            f"It measures {len(self.study.gene_rows.keys() & listed):,} of the sets' {len(listed):,} genes.",
             f"Tested {self.test} in {len(self.table):,} sets: {(self.table['padj'] <= 0.05).sum():,} have an adjusted "
             "p of 0.05 or less.",
             *(f"Skipped {count:,} with {reason}." for reason, count in self.skipped["reason"].value_counts().items()),

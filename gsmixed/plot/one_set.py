@@ -115,7 +115,7 @@ def gene_contributions(
     genes = every.head(top)
     ax = style.prepare(ax, (5.0, 1.6 + 0.16 * len(genes)))
     variable, codes, labels = _colouring(result, colour_by)
-    highest = result.values(name).loc[genes.index].T.groupby(codes).mean().idxmax().to_numpy(np.intp)
+    highest = np.asarray(result.values(name).loc[genes.index].T.groupby(codes).mean().idxmax(), np.intp)
     ax.plot(genes["explained"] / genes["stat"], range(len(genes)), "|", color="black", label="F = 1", zorder=3)
     _bars(ax, genes["explained"], highest, labels, f"Highest at {variable}")
     _label_rows(ax, genes.index, len(every), "genes")

@@ -35,8 +35,11 @@ def read_gct(path: FilePath) -> Bundle:
         if version not in (["#1.2"], ["#1.3"]) or len(counts) not in (2, 4) or not all(map(str.isdigit, counts)):
             raise InputError(f"{path} does not start as a GCT file does: '#1.2' or '#1.3', then its dimensions.")
         n_genes, n_samples, n_annotations, n_traits = map(int, [*counts, "1", "0"][:4])
-        header, traits = file.readline(), [file.readline() for _ in range(min(n_traits, 10_000))]
-        table = parse_table(io.StringIO(header + file.read()), path, numeric=True)
+        lines = [line for line in file if line.strip()]
+    traits = lines[1 : 1 + n_traits]
+    if len(lines) - 1 < n_genes + n_traits:  # some writers overstate them; a trait's row annotates no gene
+        traits = [line for line in traits if set(line.lower().split("\t")[1 : 1 + n_annotations]) <= {"na", "-666", ""}]
+    table = parse_table(io.StringIO("".join(lines[:1] + lines[1 + len(traits) :])), path, numeric=True)
     if table.shape != (n_genes, 1 + n_annotations + n_samples):
         raise InputError(
             f"{path} declares {n_genes:,} genes and {n_samples:,} samples, but holds {len(table):,} and "

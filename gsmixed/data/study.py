@@ -94,11 +94,18 @@ class Study:
         layer: str | None = None,
         offset: float = 1,
     ) -> "Study":
-        """Normalised but unlogged values, such as array intensities or TPM, as log2(value + offset)."""
+        """Normalised but unlogged values, such as array intensities or TPM, as log2(max(value, 0) + offset)."""
         raw = cls(intensities, samples, time=time, subject=subject, layer=layer, check_scale=False)
-        shifted = raw.expression + offset
+        values = raw.expression.to_numpy()
+        if np.nanmax(values) < 30 and np.nanmin(values) < 0:
+            raise InputError("These values look like logs already: some are negative and none is above 30. Use Study.")
+        shifted = raw.expression.clip(lower=0) + offset
         checks.refuse_cells(shifted, shifted.to_numpy() <= 0, "Some values have no logarithm", "Raise the offset.")
-        return raw._with(shifted.transform(np.log2), None, f"Values were logged, as log2(value + {offset:g}).")
+        study = raw._with(shifted.transform(np.log2), None, f"Values were logged, as log2(max(value, 0) + {offset:g}).")
+        if negative := np.count_nonzero(values < 0):
+            study.notes = [*study.notes, f"{negative:,} negative intensities were taken as 0."]
+            warnings.warn(study.notes[-1], InputWarning, stacklevel=2)
+        return study
 
     @cached_property
     def constant_genes(self) -> pd.Index:

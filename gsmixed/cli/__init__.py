@@ -1,5 +1,6 @@
 """The `gsmixed` command. Heavy libraries are imported inside the commands, so that help is instant."""
 
+import io
 import os
 import sys
 
@@ -9,6 +10,8 @@ from gsmixed.errors import InputError
 
 def main() -> None:
     status = 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="gsmixed")
     except InputError as error:

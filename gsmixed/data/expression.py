@@ -24,8 +24,8 @@ def as_expression(table: pd.DataFrame, ids_first: bool = False) -> pd.DataFrame:
 def _parse_numbers(column: pd.Series) -> pd.Series | None:
     if column.dtype.kind in "fiu":
         return column
-    text = as_text(column)
-    numbers = pd.to_numeric(text, errors="coerce")
+    text = as_text(column).astype(object)
+    numbers = pd.to_numeric(text.str.replace("−", "-"), errors="coerce")
     unreadable = numbers.isna() & text.notna() & ~text.isin(MISSING)
     if unreadable.sum() > numbers.notna().sum():
         return None

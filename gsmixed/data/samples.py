@@ -1,6 +1,7 @@
 """Reads the sample table, aligns it with the expression table, and checks the columns in use."""
 
 import re
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -35,11 +36,16 @@ def best_match(table: pd.DataFrame, wanted: pd.Index) -> tuple[int, int]:
 
 
 def _matches(table: pd.DataFrame, wanted: pd.Index) -> list[tuple[int, int]]:
-    return [(place, int(wanted.isin(_names(table, place)).sum())) for place in range(-1, table.shape[1])]
+    return [(place, int(wanted.isin(_names(table, place, wanted)).sum())) for place in range(-1, table.shape[1])]
 
 
-def _names(table: pd.DataFrame, place: int) -> pd.Index:
-    return as_names(table.index if place < 0 else table.iloc[:, place])
+def _names(table: pd.DataFrame, place: int, wanted: pd.Index) -> pd.Index:
+    """In the letter case of `wanted`, where that is unambiguous."""
+    names = as_names(table.index if place < 0 else table.iloc[:, place])
+    spellings = {name.casefold(): name for name in wanted.tolist()}
+    if len(spellings) < len(wanted):
+        return names
+    return pd.Index([spellings.get(name.casefold(), name) for name in names.tolist()])
 
 
 def align_samples(table: pd.DataFrame, expression: pd.DataFrame) -> pd.DataFrame:
@@ -50,10 +56,15 @@ def align_samples(table: pd.DataFrame, expression: pd.DataFrame) -> pd.DataFrame
     place, count = best_match(table, wanted)
     if not count and isinstance(table.index, pd.RangeIndex) and table.shape[1]:
         place = 0
-    names = _names(table, place)
+    names = _names(table, place, wanted)
     _refuse_repeats(names[names != ""], "The sample table", "Keep one row a sample.")
     _refuse_unmatched(wanted, names)
     return table.iloc[names.get_indexer(wanted), np.arange(table.shape[1]) != place].set_axis(wanted).copy()
+
+
+def described(table: pd.DataFrame, wanted: pd.Index) -> "np.typing.NDArray[np.bool_]":
+    """Which of the `wanted` names the table has."""
+    return wanted.isin(_names(table, best_match(table, wanted)[0], wanted))
 
 
 def _refuse_repeats(names: pd.Index, where: str, cure: str) -> None:
@@ -121,11 +132,12 @@ def levels(values: pd.Series) -> tuple["np.typing.NDArray[np.intp]", list[str]]:
     else:
         codes, found = pd.factorize(values, sort=True)
         names = [str(label) for label in found.tolist()]
-    folded = Counter(map(str.casefold, names))
-    alike = [name for name in names if folded[name.casefold()] > 1]
+    keys = [" ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".") for name in names]
+    repeats = Counter(keys)
+    alike = [name for name, key in zip(names, keys, strict=True) if repeats[key] > 1]
     if alike and not isinstance(values.dtype, pd.CategoricalDtype):
         raise InputError(
-            f"Column {values.name!r} has labels that differ only in letter case: {examples(alike)}. "
+            f"Column {values.name!r} has labels that differ only in letter case or typing: {examples(alike)}. "
             "Spell them alike, or rename them if they are different."
         )
     return codes, names

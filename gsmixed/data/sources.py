@@ -8,7 +8,7 @@ import pandas as pd
 from gsmixed.data import formats
 from gsmixed.data.expression import as_expression
 from gsmixed.data.formats import Bundle
-from gsmixed.data.samples import SampleSource, align_samples, best_match, read_samples
+from gsmixed.data.samples import SampleSource, align_samples, described, read_samples
 from gsmixed.data.tables import FilePath, extension, open_text, read_table
 from gsmixed.errors import InputError
 
@@ -35,8 +35,11 @@ def read_experiment(
         table = _read_sample_file(samples, values.columns)
     if table is None:
         raise InputError("A sample table is needed: one row a sample, with its name, time, group and so on.")
-    if not best_match(table, values.columns)[1] and best_match(table, values.index)[1] == len(values):
+    known = described(table, values.columns)
+    if not known.any() and described(table, values.index).all():
         values = as_expression(values.T)  # its rows are the samples
+    elif known.any() and not known.all():  # such as a description column with nothing in it
+        values = values.loc[:, known | values.notna().any().to_numpy()]
     formats.check_sample_count(values.shape[1])
     return values, align_samples(table, values)
 

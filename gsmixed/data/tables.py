@@ -9,7 +9,7 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -67,7 +67,7 @@ def _read_sheet(path: FilePath) -> pd.DataFrame:
 def read_table(path: FilePath, *, numeric: bool = False) -> pd.DataFrame:
     """Every column of the file, under its header as written, repeats included.
 
-    Cells are text, or missing. With `numeric`, columns after the first are parsed where they can be.
+    Cells are text, or missing. With `numeric`, ids come first, and the rest is parsed where it can be.
     """
     with open_text(path) as file:
         return parse_table(file if file.seekable() else io.StringIO(file.read()), path, numeric=numeric)
@@ -79,8 +79,10 @@ def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.Da
     rows = split_lines(head, separator)
     header_line, names = _find_header(rows, path)
     decimal = _decimal_mark(rows[header_line + 1 :], separator, path)
-    ids = int(numeric and _counts_rows(names, rows[header_line + 1 :]))
-    missing: dict[Any, list[str]] = {place: MISSING if numeric and place > ids else [""] for place in range(len(names))}
+    ids, numbered = _id_column(names, rows[header_line + 1 :]) if numeric else (0, False)
+    missing: dict[Any, list[str]] = {
+        place: MISSING if numeric and place != ids else [""] for place in range(len(names))
+    }
     file.seek(0)
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text is parsed below
@@ -90,7 +92,7 @@ def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.Da
                 skiprows=header_line + 1,
                 header=None,
                 names=range(len(names)),
-                dtype={0: str, ids: str} if numeric else str,
+                dtype={ids: str} if numeric else str,
                 decimal=decimal,
                 keep_default_na=False,
                 na_values=missing,
@@ -103,14 +105,16 @@ def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.Da
 
     for column in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiub"]:
         cells = as_text(table[column])
-        if decimal == "," and column > ids:
+        if decimal == "," and column != ids:
             cells = cells.mask(cells.str.fullmatch(_COMMA_NUMBER.pattern, na=False), cells.str.replace(",", "."))
         table[column] = cells.mask(cells == "")
-    unused = [place for place, name in enumerate(names) if place < ids or (not name and table[place].isna().all())]
+    unused = [place for place, name in enumerate(names) if place < numbered or (not name and table[place].isna().all())]
     unnamed = table[table[ids].isna()]
     blank = unnamed.index[unnamed.isna().all(axis=1)]
     if unused or len(blank):
         table = table.drop(index=blank, columns=unused).reset_index(drop=True)
+    if table.columns[0] != ids and ids in table:
+        table.insert(0, ids, table.pop(ids))
     table.columns = pd.Index([names[int(place)] for place in table.columns])
     return table
 
@@ -153,11 +157,17 @@ def _find_header(rows: list[list[str]], path: FilePath) -> tuple[int, list[str]]
     raise InputError(f"{path} holds no table. It needs a header row, and tabs, commas or semicolons between cells.")
 
 
-def _counts_rows(names: list[str], rows: list[list[str]]) -> bool:
-    """Whether ids follow a column of row numbers, which R and pandas write unless told not to."""
-    rows = [row for row in rows if len(row) > 2 and any(row)]
-    counted = [row[0] for row in rows] in ([str(first + number) for number in range(len(rows))] for first in (0, 1))
-    return not names[0] and counted and any(re.match("[A-Za-z]", row[1]) and row[1] not in MISSING for row in rows)
+def _id_column(names: list[str], rows: list[list[str]]) -> tuple[int, bool]:
+    """The first, unless that is empty, holds measurements, or only counts the rows. Also whether it counts them."""
+    columns = list(zip_longest(*(row for row in rows if any(row)), fillvalue=""))[: len(names)] or [()]
+    first = list(columns[0])
+    counts = not names[0] and first in ([str(start + row) for row in range(len(first))] for start in (0, 1))
+    measures = all(re.fullmatch(r"[-+\d.,eE]*|NA", cell) for cell in first) and re.search("[.,]", "".join(first))
+    if not (counts or measures or not any(first)):
+        return 0, False
+    has_words = (any(re.match("[A-Za-z]", cell) and cell not in MISSING for cell in cells) for cells in columns)
+    place = next((place for place, words in enumerate(has_words) if words), int(not any(first)))
+    return place, counts and place > 0
 
 
 def _decimal_mark(rows: list[list[str]], separator: str, path: FilePath) -> str:

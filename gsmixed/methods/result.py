@@ -90,6 +90,7 @@ class SetResult:
         self.constant_genes = analysis.study.constant_genes
         self.notes = [*analysis.study.notes, *analysis.notes]
         self._analysis, self._membership = analysis, analysis.membership
+        self._themes: dict[tuple[float, float], pd.Series] = {}
         self._inputs = [*analysis.study.sources, *analysis.membership.sets.sources]
 
     def to_tsv(self, path: FilePath) -> None:
@@ -104,7 +105,10 @@ class SetResult:
 
     def themes(self, alpha: float = 0.05, overlap: float = 0.5) -> pd.Series:
         """For each set with `padj` up to `alpha`, the best set of its theme: a group that shares many genes."""
-        return group_by_overlap(self._membership, self.table.index[self.table["padj"] <= alpha], overlap)
+        if (alpha, overlap) not in self._themes:
+            significant = self.table.index[self.table["padj"] <= alpha]
+            self._themes[alpha, overlap] = group_by_overlap(self._membership, significant, overlap)
+        return self._themes[alpha, overlap].copy()
 
     def leading(self, count: int, alpha: float = 0.05) -> list[str]:
         """The best set of each of the first `count` themes or, if none is significant, the best sets."""

@@ -22,6 +22,9 @@ CLEAN = EXPRESSION.to_csv(sep="\t", index_label="gene")
         CLEAN.replace("\n", "\r"),
         "My experiment\n\n" + CLEAN.replace("TP53", "\t\t\t\t\nTP53"),
         EXPRESSION.T.to_csv(),
+        EXPRESSION.assign(gene=EXPRESSION.index).to_csv(index=False),
+        EXPRESSION.assign(notes=None).to_csv(),
+        "".join(f"\t{line}\n" for line in CLEAN.splitlines()),
         EXPRESSION.reset_index().to_csv(),
         CLEAN.removeprefix("gene\t"),
         CLEAN.replace("\t", " \t "),
@@ -30,7 +33,7 @@ CLEAN = EXPRESSION.to_csv(sep="\t", index_label="gene")
 )
 def test_the_usual_ways_of_saving_read_alike(text, tmp_path):
     (tmp_path / "expression.txt").write_bytes(text.encode())
-    SAMPLES[::-1].to_csv(tmp_path / "samples.csv", index_label="sample")
+    SAMPLES[::-1].rename(str.upper).to_csv(tmp_path / "samples.csv", index_label="sample")
     study = gs.Study(tmp_path / "expression.txt", tmp_path / "samples.csv")
     pd.testing.assert_frame_equal(study.expression, EXPRESSION, check_names=False)
     pd.testing.assert_frame_equal(study.samples, SAMPLES, check_names=False)

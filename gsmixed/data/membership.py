@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,8 @@ class Membership:
 def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int) -> Membership:
     if not isinstance(study, Study):
         raise InputError("The first argument must be a Study. Make one with gsmixed.Study(expression, samples).")
+    if not all(isinstance(size, Real) for size in (min_size, max_size)):
+        raise InputError("min_size and max_size must be numbers. For no upper limit, give a large one.")
     if min_size > max_size:
         raise InputError(f"min_size ({min_size}) is above max_size ({max_size}). Lower it.")
     sets = read_gene_sets(source)

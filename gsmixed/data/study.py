@@ -125,10 +125,12 @@ class Study:
     def subset(self, samples: "Sequence[str] | pd.Index | pd.Series") -> "Study":
         """The study on some samples, given by name or as a boolean Series over `self.samples`."""
         chosen = np.asarray(samples)
-        if chosen.dtype == bool:
-            names = self.samples.loc[samples if isinstance(samples, pd.Series) else chosen].index
-        else:
-            names = as_names(pd.Index(chosen))
+        if isinstance(samples, pd.Series) and chosen.dtype == bool:
+            chosen = samples.set_axis(as_names(samples.index)).reindex(self.samples.index).to_numpy()
+            chosen = chosen if chosen.dtype == bool else np.asarray(None)
+        if chosen.ndim != 1 or (chosen.dtype == bool and len(chosen) != len(self.samples)):
+            raise InputError("Give a list of sample names, or a mask such as study.samples['group'] == 'treated'.")
+        names = self.samples.index[chosen] if chosen.dtype == bool else as_names(pd.Index(chosen))
         unknown = names[~names.isin(self.samples.index)]
         if len(unknown):
             raise InputError(f"The study has no sample {examples(unknown)}. It has {examples(self.samples.index)}.")

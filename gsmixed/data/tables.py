@@ -28,6 +28,8 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 def extension(path: FilePath) -> str:
     """In lower case, and before any `.gz` or a workbook's `#sheet`."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Cannot read a {type(path).__name__} here. Give a DataFrame or a path.")
     name = os.fspath(path).lower()
     return match[1] if (match := re.search(r"(\.xlsx?)#", name)) else Path(name.removesuffix(".gz")).suffix
 
@@ -114,7 +116,7 @@ def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.Da
     if unused or len(blank):
         table = table.drop(index=blank, columns=unused).reset_index(drop=True)
     if table.columns[0] != ids and ids in table:
-        table.insert(0, ids, table.pop(ids))
+        table = table[[ids, *table.columns.drop([ids])]]
     table.columns = pd.Index([names[int(place)] for place in table.columns])
     return table
 

@@ -28,6 +28,10 @@ def durations(labels: list[str]) -> list[float] | None:
     """If all are durations: their numbers, in the unit that most of them use."""
     amounts, units = [], []
     for text in labels:
+        if re.fullmatch(r"0+(\.0*)?", text.strip()):  # the same in any unit
+            amounts.append(0.0)
+            units.append(0.0)
+            continue
         match = _DURATION.fullmatch(text.strip().lower())
         word = (match[2] or match[3]) if match else ""
         unit = _HOURS.get(word, _HOURS.get(word.removesuffix("s")))
@@ -35,7 +39,7 @@ def durations(labels: list[str]) -> list[float] | None:
             return None
         amounts.append(float(match[1] or match[4]))
         units.append(unit)
-    common = max(sorted(set(units)), key=units.count)
+    common = max(sorted(set(units) - {0}), key=units.count, default=1)
     return [amount * (unit / common) for amount, unit in zip(amounts, units, strict=True)]
 
 
@@ -49,13 +53,19 @@ def with_numeric_time(samples: pd.DataFrame, time: str | None) -> pd.DataFrame:
     return samples.assign(**{time: samples[time].map(dict(zip(labels, numbers, strict=True))).astype(float)})
 
 
+def _earliness(text: str) -> int:
+    """By the first word: pre, Pre-treatment and PreOp all come early, and prednisone does not."""
+    word = re.match("[A-Z]?[a-z]+|[A-Z]+|", re.sub("(?i)^(pre)(treat|dose|op$|vac|inf)", r"\1 ", text))
+    return _FIRST.get(word[0].casefold(), 0) if word else 0
+
+
 def natural_order(labels: list[str]) -> list[str]:
     if labels and (numbers := durations(labels)):
         return [text for _, text in sorted(zip(numbers, labels, strict=True))]
 
     def key(text: str) -> tuple[int, list[str | float], str]:
         pieces = re.split(r"((?:^-)?\d+(?:\.\d+)?)", text.casefold())
-        return _FIRST.get(text.casefold(), 0), [float(x) if i % 2 else x for i, x in enumerate(pieces)], text
+        return _earliness(text), [float(x) if i % 2 else x for i, x in enumerate(pieces)], text
 
-    first = sorted((text for text in labels if text.casefold() in _FIRST), key=key)
+    first = sorted((text for text in labels if _earliness(text)), key=key)
     return first + natural_order([text for text in labels if text not in first]) if first else sorted(labels, key=key)

@@ -88,13 +88,13 @@ class Columns:
 class Coder:
     """Codes terms on one sample table, and evaluates each factor once."""
 
-    def __init__(self, samples: pd.DataFrame) -> None:
-        self.samples = samples
+    def __init__(self, samples: pd.DataFrame, subject: str | None = None) -> None:
+        self.samples, self.subject = samples, subject
         self._factors: dict[str, Factor] = {}
 
     def factor(self, text: str) -> Factor:
         if text not in self._factors:
-            self._factors[text] = evaluate_factor(text, self.samples)
+            self._factors[text] = evaluate_factor(text, self.samples, self.subject)
         return self._factors[text]
 
     def powers(self, term: Term) -> dict[str, int]:
@@ -114,7 +114,10 @@ class Coder:
     def columns(self, terms: tuple[Term, ...], description: str) -> Columns:
         """Fewer columns than samples, and none aliased. `description` names the terms in messages."""
         n = len(self.samples)
-        present = [self.powers(term) for term in terms]
+        margins = {term[:place] + term[place + 1 :] for term in terms if len(term) > 1 for place in range(len(term))}
+        absorbed = [self.powers(margin) for margin in margins if self._is_absorbed(margin, terms)]
+        terms = tuple(term for term in terms if self.powers(term) not in absorbed)
+        present = [*map(self.powers, terms), *absorbed]
         coded = []
         for term in terms:
             coded.append([self._code(text, term, present) for text in term])
@@ -134,6 +137,16 @@ class Coder:
         columns = Columns(coded, [name for group in names for name in group], of_column, n)
         _refuse_aliasing(columns, description)
         return columns
+
+    def _is_absorbed(self, margin: Term, terms: tuple[Term, ...]) -> bool:
+        """Whether a finer factor stands in for part of an interaction, as subject does for arm in arm:time."""
+        for finer in (self.factor(term[0]) for term in terms if len(term) == 1 and term[0] not in margin):
+            if finer.categorical and len(finer.names) > 2:
+                values = np.hstack([self.factor(text).values for text in margin])
+                with_level = np.column_stack([finer.values.argmax(axis=1), values])
+                if len(np.unique(values, axis=0)) < len(finer.names) == len(np.unique(with_level, axis=0)):
+                    return True
+        return False
 
     def _code(self, text: str, term: Term, present: list[dict[str, int]]) -> Coded:
         factor = self.factor(text)
@@ -160,6 +173,7 @@ def _refuse_aliasing(columns: Columns, description: str) -> None:
     place = int(np.argmax(dependent))
     shares = np.abs(np.linalg.solve(triangle[:place, :place], triangle[:place, place])) * lengths[:place]
     partners = dict.fromkeys(label(columns.terms[other]) for other in np.flatnonzero(shares > 1e-6 * lengths[place]))
+    partners.pop(label(columns.terms[place]), None)
     raise InputError(
         f"In {description}, {label(columns.terms[place])!r} is aliased with {examples(partners) or 'the other terms'}: "
         "these samples cannot tell them apart. The terms are confounded, or there are too few distinct times, "

@@ -34,6 +34,13 @@ class Contrast:
 
     __rmul__ = __mul__
 
+    def __neg__(self) -> "Contrast":
+        return self * -1
+
+    def __radd__(self, start: int) -> "Contrast":
+        """For `sum`."""
+        return self if start == 0 else NotImplemented
+
     def __truediv__(self, divisor: float) -> "Contrast":
         return self * (1 / divisor)
 
@@ -50,6 +57,8 @@ def at(**settings: Any) -> Contrast:
 
     `at(time=24) - at(time=0)` is the change in the first day.
     """
+    if several := [name for name, value in settings.items() if np.ndim(value)]:
+        raise InputError(f"at() takes one value of {examples(several)}. Average several: (at(x=1) + at(x=2)) / 2.")
     return Contrast(((1.0, settings),))
 
 
@@ -94,6 +103,8 @@ def against_first(samples: pd.DataFrame, compared: Sequence[str], by: Sequence[s
     With several columns, the difference of those differences.
     """
     values = {name: observed_values(samples, name) for name in (*compared, *by)}
+    if len(values) < len(compared) + len(by):
+        raise InputError("A column is named twice. Compare one column by another, as in contrasts('time', by='group').")
     if np.prod([float(len(each)) for each in values.values()]) > MAX_CONTRASTS:
         raise InputError(f"That makes over {MAX_CONTRASTS} contrasts. Name the ones you need, with gsmixed.at.")
     contrasts = {}

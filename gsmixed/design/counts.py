@@ -14,6 +14,7 @@ from gsmixed.engine.layout import Floats
 from gsmixed.engine.least_squares import fit_genes
 from gsmixed.errors import InputError, examples
 
+_TALLIES = "__[a-z_]+|N_(?:unmapped|multimapping|noFeature|ambiguous)"  # HTSeq's and STAR's rows of unassigned reads
 _FEWEST_GENES = 20
 _GROUP_WITHOUT_DESIGN = 3
 
@@ -22,6 +23,7 @@ def voom(
     table: pd.DataFrame, samples: pd.DataFrame, formula: str | None, min_count: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The log-CPM and the weights of the genes that pass the filter."""
+    table = table[~table.index.str.fullmatch(_TALLIES)]
     counts = table.to_numpy()
     refuse_cells(table, np.isnan(counts), "Some counts are missing", "Write 0 for a gene with no reads.")
     refuse_cells(table, counts < 0, "Some counts are negative", "If these are logs already, use Study itself.")

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -38,9 +39,10 @@ class Factor:
         return self.read(None)
 
 
-def evaluate_factor(text: str, samples: pd.DataFrame) -> Factor:
+def evaluate_factor(text: str, samples: pd.DataFrame, subject: str | None = None) -> Factor:
+    """A subject's id is a label, even if it is a number."""
     node = ast.Name(text) if text.isidentifier() else parse_expression(text)
-    if isinstance(node, ast.Name) and numbers(values := column(samples, node.id)) is None:
+    if isinstance(node, ast.Name) and ((values := column(samples, node.id)).name == subject or numbers(values) is None):
         return _categorical(text, values)
     if function_name(node) in ("C", "factor", "as.factor"):
         return _declared_categorical(text, node, samples)
@@ -96,10 +98,10 @@ def _numeric(text: str, node: ast.expr, samples: pd.DataFrame) -> tuple[Reader, 
 
 
 def _as_numbers(name: str, values: Sequence[Any]) -> Floats:
-    try:
-        return np.array(values, float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} is numeric, so it cannot be {examples(values)}. Give a number.") from None
+    with suppress(TypeError, ValueError):
+        if np.asarray(values).dtype.kind not in "mM" and np.isfinite(parsed := np.array(values, float)).all():
+            return parsed
+    raise InputError(f"{name} cannot be {examples(values)}. Give a number; dates count in days from the first.")
 
 
 def _categorical(text: str, values: pd.Series, reference: object = None) -> Factor:

@@ -93,11 +93,16 @@ def parse_terms(text: str) -> tuple[Term, ...]:
     # `^` must become `**` before formulaic normalises calls, where Python binds it more loosely.
     spelled = re.sub(rf"{_QUOTED.pattern}|\^", lambda match: "**" if match[0] == "^" else match[0], text)
     _check_powers(_mask_quoted(spelled), text)
+    if re.search(r"(?<![\w.])\.(?![\w.])", _mask_quoted(text)):
+        raise InputError(f"The formula {text!r} has a '.', which is not supported. List the terms.")
     try:
         parsed = formulaic.Formula(spelled)
     except (FormulaicError, SyntaxError, RecursionError, StopIteration) as error:
         reason = str(error).split("\n")[0].rstrip(".")
-        raise InputError(f"Cannot read the formula {text!r}: {reason}. An example is '~ group * time'.") from None
+        raise InputError(
+            f"Cannot read the formula {text!r}: {reason}. An example is '~ group * time'. "
+            "A column with spaces goes in `backticks`."
+        ) from None
     if not isinstance(parsed, formulaic.SimpleFormula):
         raise InputError(f"Cannot read the formula {text!r}: it has several parts. An example is '~ group * time'.")
     return tuple(
@@ -129,7 +134,7 @@ def _check_powers(masked: str, text: str) -> None:
 
 def _parse_bar(left: str, right: str, bar: str, isotropic: bool) -> list[Bar]:
     terms = parse_terms(left)
-    groupings = [term for term in parse_terms(right) if term]
+    groupings = [term for term in parse_terms(re.sub(r"\b(?:C|factor|as\.factor)\(([^()]*)\)", r"\1", right)) if term]
     if not terms or not groupings:
         raise InputError(f"The random term ({left}{bar}{right}) has an empty side. An example is (1 | batch).")
     parts = [(term,) for term in terms] if bar == "||" and not isotropic else [terms]

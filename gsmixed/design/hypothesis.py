@@ -25,6 +25,15 @@ class Hypothesis:
     label: str
 
     @property
+    def meaning(self) -> str | None:
+        """For one coefficient of labels: its name, and the levels that it is measured from."""
+        places = self.columns.of(self.terms)
+        coded = dict(zip(dict.fromkeys(self.columns.terms), self.columns.coded, strict=True))[self.terms[0]]
+        first = [each.factor.names[0] for each in coded if each.factor.categorical and each.kept.start]
+        single = len(places) == 1 and self.label == label(self.terms[0])
+        return f"{self.columns.names[places[0]]}, against {' and '.join(first)}" if single and first else None
+
+    @property
     def basis(self) -> Floats:
         """(n, p), orthonormal."""
         return self.columns.factorisation[0]
@@ -80,7 +89,8 @@ def hypothesis_of(test: Test, columns: Columns, coder: Coder) -> Hypothesis:
     if isinstance(tests, Sequence) and tests and all(isinstance(each, Contrast) for each in tests):
         rows = [contrast_row(columns, coder.samples, each) for each in tests if isinstance(each, Contrast)]
         return from_rows(np.array(rows), columns, "; ".join(map(str, tests)))
-    terms = [columns.terms[-1]] if tests is None else _find_terms(coder, columns, tests)
+    others = [term for term in columns.terms if term and coder.variables([term]) != [coder.subject]]
+    terms = (others or columns.terms)[-1:] if tests is None else _find_terms(coder, columns, tests)
     return from_rows(np.eye(len(triangle))[columns.of(terms)], columns, " + ".join(map(label, terms)))
 
 

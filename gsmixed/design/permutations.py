@@ -4,7 +4,7 @@ Draw number i depends on the seed and on i alone, so no way of splitting the wor
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import factorial, prod
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsmixed.data.study import Study
-from gsmixed.design.columns import Coded, Coder
+from gsmixed.design.columns import Coded, Coder, Columns
 from gsmixed.design.hypothesis import Hypothesis
 from gsmixed.design.random_effects import grouping_columns, level_codes
 from gsmixed.design.subjects import Subjects, repeated_subjects
@@ -57,7 +57,8 @@ class Shuffle:
         draws = np.arange(len(ranks))
         for units, arrangements in zip(self._members, self._arrangements, strict=True):
             ranks, rank = np.divmod(ranks, arrangements)
-            _, first, counts = np.unique(self.kinds[units], return_index=True, return_counts=True)
+            counts = np.unique(self.kinds[units], return_counts=True)[1]
+            by_kind = units[np.argsort(self.kinds[units], kind="stable")]
             left, total = np.tile(counts, (len(ranks), 1)), np.full(len(ranks), arrangements)
             for placed, unit in enumerate(units):
                 beginning_with = total[:, None] * left // (len(units) - placed)
@@ -65,8 +66,8 @@ class Shuffle:
                 kind = (rank[:, None] >= ends).sum(axis=1)
                 total = beginning_with[draws, kind]
                 rank -= ends[draws, kind] - total
+                donors[:, unit] = by_kind[counts.cumsum()[kind] - left[draws, kind]]
                 left[draws, kind] -= 1
-                donors[:, unit] = units[first[kind]]
         return donors
 
 
@@ -127,23 +128,30 @@ class Scheme:
 
 
 def build_scheme(
-    study: Study, coder: Coder, hypothesis: Hypothesis, strata: Sequence[str], permutations: int, seed: int
+    study: Study,
+    coder: Coder,
+    hypothesis: Hypothesis,
+    strata: Sequence[str],
+    permutations: int,
+    seed: int,
+    relabelling: bool = False,
 ) -> Scheme:
+    """With `relabelling`, arrangements are distinct if they differ in any column, not only in the tested ones."""
     for name, value, lowest, highest in (("permutations", permutations, 1, MAX_PERMUTATIONS), ("seed", seed, 0, 2**63)):
         if not isinstance(value, int | np.integer) or not lowest <= value <= highest:
             raise InputError(f"{name} cannot be {value!r}. Give a whole number from {lowest} to {highest:,}.")
-    names = study.samples.index.to_numpy(str)
+    if study.subject in coder.variables(hypothesis.terms):
+        raise InputError(
+            f"No valid permutation exists for {hypothesis.label}: it only renames subjects. Test another term."
+        )
+    names, columns = study.samples.index.to_numpy(str), hypothesis.columns
     layers = level_codes(coder, grouping_columns(coder, tuple(strata)))
-    subjects, where = repeated_subjects(study), f", within {' and '.join(strata)}" if strata else ""
+    subjects, tested = repeated_subjects(study), columns.of(hypothesis.terms)
     blocks = layers if subjects is None else subjects.codes * len(names) + layers
-    moving, staying = hypothesis.tested, hypothesis.untested
-    if subjects is None:  # Freedman and Lane's scheme: moving the tested columns alone gave too many small p-values
-        constant = hypothesis.basis[:, :1]
-        moving, staying = np.hstack([new_directions(constant, staying), moving]), constant
-    description = f"samples{' within subjects' if subjects else ''}{where}"
-    scheme = Scheme(description, staying, moving, _shuffle(blocks, moving, names), permutations, seed)
-    raw = hypothesis.columns.centred[:, hypothesis.columns.of(hypothesis.terms)]
-    moves = _shuffle(blocks, raw, names).count > 1
+    staying, moving = _roles(coder, hypothesis, subjects)
+    samples = _shuffle(blocks, columns.centred if relabelling else moving, names)
+    scheme = Scheme(f"samples{' within subjects' if subjects else ''}", staying, moving, samples, permutations, seed)
+    moves = _shuffle(blocks, columns.centred[:, tested], names).count > 1
 
     within = [] if subjects is None else [subjects.within_part(coder, term) for term in hypothesis.terms]
     all_between = all(part != term for part, term in zip(within, hypothesis.terms, strict=False))
@@ -153,57 +161,54 @@ def build_scheme(
                 f"No valid permutation exists: {hypothesis.label} compares whole subjects, but a subject's samples "
                 f"lie in different strata of {examples(strata)}. Make that a fixed term instead."
             )
-        scheme, moves = _whole_subjects(
-            hypothesis, subjects, layers, names, None if all_between else blocks, scheme, where
+        # Subjects swap their constant traits and keep their own visits, so these need not match.
+        first, triangle = subjects.first_samples, columns.factorisation[1]
+        traits, visits = _part(columns, subjects, changing=False)[first], _part(columns, subjects, changing=True)
+        mixing = np.linalg.solve(triangle, hypothesis.contrasts.T)
+        used = np.abs(mixing).max(axis=1) * np.linalg.norm(triangle, axis=0) > 1e-10
+        scheme = replace(
+            scheme,
+            description=f"whole subjects{'' if all_between else ' and of samples within them'}",
+            within=visits[:, used],
+            samples=None if all_between else _shuffle(blocks, visits[:, used | relabelling], names),
+            between=traits[:, used],
+            mixing=mixing[used],
+            subjects=_shuffle(layers[first], traits[:, used | relabelling], np.arange(len(first))),
+            subject_codes=subjects.codes,
         )
+        moves = _shuffle(layers[first], traits[:, tested], first).count > 1
+    if strata:
+        scheme = replace(scheme, description=f"{scheme.description}, within {' and '.join(strata)}")
     if not moves:
         raise InputError(
             f"No valid permutation exists: {hypothesis.label} stays the same under all permutations of "
-            f"{scheme.description}. Use other strata, or test another term."
+            f"{scheme.description}. To permute the levels of a grouping as wholes, name it with Study(subject=...)."
         )
     return scheme
 
 
-def _whole_subjects(
-    hypothesis: Hypothesis,
-    subjects: Subjects,
-    layers: Indices,
-    names: NDArray[np.str_],
-    blocks: Indices | None,
-    plain: Scheme,
-    where: str,
-) -> tuple[Scheme, bool]:
-    """Subjects swap their constant traits and keep their own visits, so missing ones do no harm.
+def _roles(coder: Coder, hypothesis: Hypothesis, subjects: Subjects | None) -> tuple[Floats, Floats]:
+    """The orthonormal columns that stay in place, and those that are permuted."""
+    nuisance, tested = hypothesis.untested, hypothesis.tested
+    if subjects is None:  # Freedman and Lane's scheme: moving the tested columns alone gives too many small p-values
+        constant = hypothesis.basis[:, :1]
+        return constant, np.hstack([new_directions(constant, nuisance), tested])
+    if all(subjects.within_part(coder, term) for term in hypothesis.terms):
+        # Otherwise, with drop-outs, the subjects' own levels would pass for a change.
+        wider = np.hstack([nuisance, new_directions(nuisance, subjects.indicators)])
+        if (beyond := new_directions(wider, tested)).shape == tested.shape:
+            return wider, beyond
+    return nuisance, tested
 
-    The flag says whether that moves the tested terms at all.
-    """
 
-    def part(changing: bool) -> Floats:
-        def of_factor(coded: Coded) -> Floats:
-            values = coded.centred()
-            return values if subjects.changes(coded.factor.values) == changing else np.ones_like(values)
+def _part(columns: Columns, subjects: Subjects, changing: bool) -> Floats:
+    """Each column with only its factors that change within subjects, or only the others."""
 
-        return hypothesis.columns.product(of_factor)
+    def of_factor(coded: Coded) -> Floats:
+        values = coded.centred()
+        return values if subjects.changes(coded.factor.values) == changing else np.ones_like(values)
 
-    triangle = hypothesis.columns.factorisation[1]
-    mixing = np.linalg.solve(triangle, hypothesis.contrasts.T)
-    used = np.abs(mixing).max(axis=1) * np.linalg.norm(triangle, axis=0) > 1e-10
-    first = subjects.first_samples
-    between, within = part(False)[first][:, used], part(True)[:, used]
-    scheme = Scheme(
-        f"whole subjects{'' if blocks is None else ' and of samples within them'}{where}",
-        plain.staying,
-        within,
-        None if blocks is None else _shuffle(blocks, within, names),
-        plain.wanted,
-        plain.seed,
-        between,
-        mixing[used],
-        _shuffle(layers[first], between, np.arange(len(first))),
-        subjects.codes,
-    )
-    traits = part(False)[first][:, hypothesis.columns.of(hypothesis.terms)]
-    return scheme, _shuffle(layers[first], traits, first).count > 1
+    return columns.product(of_factor)
 
 
 def _shuffle(blocks: Indices, values: Floats, names: NDArray[np.str_] | Indices) -> Shuffle:

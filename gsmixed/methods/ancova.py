@@ -13,7 +13,7 @@ from gsmixed.data.membership import Membership, match_sets
 from gsmixed.data.samples import column, levels
 from gsmixed.data.study import Study
 from gsmixed.design.columns import Coder
-from gsmixed.design.formula import Term, label, parse_fixed_formula, write_terms
+from gsmixed.design.formula import Term, label, parse_fixed_formula, quote, write_terms
 from gsmixed.design.hypothesis import Hypothesis, Test, build_hypothesis
 from gsmixed.design.permutations import Scheme, build_scheme
 from gsmixed.design.subjects import repeated_subjects
@@ -107,7 +107,7 @@ class AncovaResult(SetResult):
         options: _Options,
         adjust: AncovaAdjustment,
     ) -> None:
-        self._options, self._coder = options, Coder(study.samples)
+        self._options, self._coder = options, Coder(study.samples, study.subject)
         self._formula = parse_fixed_formula(formula)
         hypothesis = build_hypothesis(study, self._coder, self._formula, test, reduced)
         self._scheme: Scheme | None = None
@@ -118,7 +118,9 @@ class AncovaResult(SetResult):
         else:
             _refuse_repeated_subjects(study, self._coder, hypothesis, options.method)
         cells = scaled_cells(study, membership.study_rows, options.scale)
-        self._fit = AncovaFit(cells, membership.rows, membership.sizes, hypothesis, options.heterogeneity)
+        self._fit = AncovaFit(
+            cells, membership.rows, membership.sizes, hypothesis.untested, hypothesis.tested, options.heterogeneity
+        )
         self._membership = membership
         self._pvalues, adjusted = self._test(self._fit, adjust == "maxt")
         if adjust == "focus":
@@ -161,22 +163,32 @@ class AncovaResult(SetResult):
 
     def anova(self, name: str) -> pd.DataFrame:
         place = self._membership.place(name)
-        explained, total = (each[place] for each in self._fit.sums)
-        table = pd.DataFrame(
-            {"sum_sq": [explained, total - explained], "df": [each[place] for each in self._fit.df]},
-            [self.test, "residual"],
-        )
-        tests = {"stat": [self._fit.f[place], np.nan], "pvalue": [self._pvalues[place], np.nan]}
-        return table.assign(mean_sq=table["sum_sq"] / table["df"], **tests)
+        return _anova(self._fit, place, self.test, self._pvalues[place])
 
     def decompose(self, name: str) -> pd.DataFrame:
-        """Each term's sum of squares after the terms before it, and its test in the model that ends with it."""
-        membership, terms, rows = self._membership.only(name), self._formula.fixed, []
-        for count in range(2, len(terms) + 1):
-            full, reduced = (write_terms(terms[:end]) for end in (count, count - 1))
-            anova = AncovaResult(self.study, membership, full, None, reduced, self._options, "holm").anova(name)
-            rows.append(anova.iloc[:1].set_axis([label(terms[count - 1])]))
-        return pd.concat([*rows, anova.iloc[1:]])
+        """Each term's sum of squares after the terms before it, and its test in the model that ends with it.
+
+        A term that the design gives no valid test of has no p-value.
+        """
+        membership, columns = self._membership.only(name), self._analysis.hypothesis.columns
+        terms, basis, span = list(dict.fromkeys(columns.terms)), columns.factorisation[0], self._membership.span(name)
+        rows = []
+        for count, term in enumerate(terms[1:], 1):
+            own = columns.of([term])
+            fit = replace(
+                self._fit,
+                rows=self._fit.rows[span],
+                sizes=membership.sizes,
+                nuisance=basis[:, : own[0]],
+                tested=basis[:, own],
+            )
+            full, reduced = (write_terms(tuple(terms[:end])) for end in (count + 1, count))
+            try:
+                pvalue = AncovaResult(self.study, membership, full, None, reduced, self._options, "holm")._pvalues[0]
+            except InputError:
+                pvalue = np.nan
+            rows.append(_anova(fit, 0, label(term), pvalue))
+        return pd.concat([*(row.iloc[:1] for row in rows), rows[-1].iloc[1:]])
 
     def pairwise(self, factor: str, name: str | None = None) -> pd.DataFrame:
         """The test on the samples of each two levels, for one set or all. `padj` is Holm's, within a set.
@@ -185,7 +197,7 @@ class AncovaResult(SetResult):
         """
         values = column(self.study.samples, factor)
         codes, names = levels(values)
-        terms = [term for term in self._fit.hypothesis.terms if values.name in self._coder.variables([term])]
+        terms = [term for term in self._analysis.hypothesis.terms if values.name in self._coder.variables([term])]
         terms = terms or [term for term in self._formula.fixed if self._coder.variables([term]) == [values.name]]
         if not terms or len(names) > MAX_COMPARED_LEVELS:
             raise InputError(
@@ -194,7 +206,9 @@ class AncovaResult(SetResult):
             )
         membership = self._membership if name is None else self._membership.only(name)
         tables = {
-            f"{names[second]} vs {names[first]}": self._on_samples(np.isin(codes, [first, second]), membership, terms)
+            f"{names[second]} vs {names[first]}": self._on_pair(
+                np.isin(codes, [first, second]), membership, str(values.name), terms
+            )
             for first, second in combinations(range(len(names)), 2)
         }
         table = pd.concat(tables, names=["pair"]).swaplevel().sort_index(level="set", sort_remaining=False)
@@ -223,25 +237,40 @@ class AncovaResult(SetResult):
             return fit.permutation_pvalues(self._scheme, max_t)
         return fit.analytic_pvalues() if self._options.method == "analytic" else fit.hummel_pvalues(), None
 
-    def _on_samples(
-        self, chosen: "np.typing.NDArray[np.bool_]", membership: Membership, terms: list[Term]
+    def _on_pair(
+        self, chosen: "np.typing.NDArray[np.bool_]", membership: Membership, name: str, tested: list[Term]
     ) -> pd.DataFrame:
+        def two_levels(terms: Sequence[Term]) -> str:
+            """Any curve in the column, or choice of reference, becomes one difference."""
+            own = {text for term in terms for text in term if self._coder.factor(text).variables == (name,)}
+            return write_terms(
+                tuple(tuple(f"C({quote(name)})" if text in own else text for text in term) for term in terms)
+            )
+
         try:
             study = self.study.subset(self.study.samples.index[chosen])
             matched = match_sets(study, membership.as_mapping(), 1 + self._options.heterogeneity, len(membership.genes))
             return AncovaResult(
-                study, matched, self.formula, list(map(label, terms)), None, self._options, "holm"
+                study, matched, two_levels(self._formula.fixed), two_levels(tested), None, self._options, "holm"
             ).table
         except InputError as error:
             return pd.DataFrame({"pvalue": np.nan, "status": str(error)}, membership.names)
 
     def _residuals(self, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Of the reduced and the full model, (genes, samples)."""
-        span, profiles, tested = self._membership.span(name), self._fit.profiles, self._fit.hypothesis.tested
+        span, profiles, tested = self._membership.span(name), self._fit.profiles, self._fit.tested
         rows = profiles.rows[None, span]
         values = gather(profiles.values, rows, np.ones(rows.shape, bool), profiles.centre)[0][0]
         reduced = pd.DataFrame(values, self._membership.genes[self._membership.rows[span]], self.study.samples.index)
         return reduced, reduced - values @ tested @ tested.T
+
+
+def _anova(fit: AncovaFit, place: int, source: str, pvalue: float) -> pd.DataFrame:
+    explained, total = (each[place] for each in fit.sums)
+    table = pd.DataFrame(
+        {"sum_sq": [explained, total - explained], "df": [each[place] for each in fit.df]}, [source, "residual"]
+    )
+    return table.assign(mean_sq=table["sum_sq"] / table["df"], stat=[fit.f[place], np.nan], pvalue=[pvalue, np.nan])
 
 
 def _refuse_repeated_subjects(study: Study, coder: Coder, hypothesis: Hypothesis, method: str) -> None:

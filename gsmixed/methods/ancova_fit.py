@@ -1,16 +1,15 @@
 """GlobalANCOVA's sums of squares, and its three kinds of p-value. docs/globalancova.md has the maths."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.design.hypothesis import Hypothesis
 from gsmixed.design.permutations import Scheme
 from gsmixed.engine.chi_squares import permutation_widening, projection_tail, weighted_chi_square_tail
 from gsmixed.engine.chunks import Indices
-from gsmixed.engine.layout import Floats
+from gsmixed.engine.layout import Floats, new_directions
 from gsmixed.engine.least_squares import fit_genes
 from gsmixed.engine.permutation_kernel import Draws, count_exceeding
 from gsmixed.engine.profiles import SetProfiles, membership_matrix
@@ -24,13 +23,14 @@ class AncovaFit:
     cells: Cells
     rows: Indices
     sizes: Indices
-    hypothesis: Hypothesis
+    nuisance: Floats  # (n, p - f) orthonormal: the reduced model
+    tested: Floats  # (n, f)
     heterogeneity: bool
 
     @cached_property
     def profiles(self) -> SetProfiles:
         """The reduced model's residuals."""
-        nuisance = self.hypothesis.untested
+        nuisance = self.nuisance
         if self.cells.weights is None:
             return SetProfiles(fit_genes(*self.cells, nuisance).residuals, self.rows, self.sizes, self.heterogeneity)
         if self.heterogeneity:
@@ -41,7 +41,7 @@ class AncovaFit:
 
     def _about_set_profiles(self, all_weights: Floats) -> Floats:
         """With weights, a set's common profile and its genes' own fits are found by turns."""
-        nuisance, weights = self.hypothesis.untested, all_weights[self.rows]
+        nuisance, weights = self.nuisance, all_weights[self.rows]
         residuals = (self.cells.values - fit_genes(*self.cells, nuisance).fitted)[self.rows]
         grams = np.einsum("gi,ia,ib->gab", all_weights, nuisance, nuisance, optimize=True)
         inverses = np.linalg.pinv(grams, rtol=1e-11, hermitian=True)[self.rows]
@@ -59,7 +59,7 @@ class AncovaFit:
     def sums(self) -> tuple[Floats, Floats]:
         """For each set, what the tested columns explain of the reduced model's RSS, and that RSS."""
         values, pool = self.profiles.pooled()
-        squares = np.column_stack([((values @ self.hypothesis.tested) ** 2).sum(axis=1), (values**2).sum(axis=1)])
+        squares = np.column_stack([((values @ self.tested) ** 2).sum(axis=1), (values**2).sum(axis=1)])
         explained, total = (pool @ squares).clip(0).T
         # What is left by rounding alone is no variation.
         spreads = self.cells.values.var(axis=1) * (1 if self.cells.weights is None else self.cells.weights.mean(axis=1))
@@ -68,9 +68,9 @@ class AncovaFit:
 
     @property
     def df(self) -> tuple[Indices, Indices]:
-        n, p = self.hypothesis.basis.shape
+        (n, f), nuisance = self.tested.shape, self.nuisance.shape[1]
         genes = self.sizes - self.heterogeneity
-        return genes * len(self.hypothesis.contrasts), genes * (n - p)
+        return genes * f, genes * (n - nuisance - f)
 
     @property
     def f(self) -> Floats:
@@ -79,31 +79,34 @@ class AncovaFit:
             return np.asarray(explained / df_num / ((total - explained).clip(0) / df))
 
     def permutation_pvalues(self, scheme: Scheme, max_t: bool) -> tuple[Floats, Floats | None]:
-        draws = Draws(scheme.columns, scheme.count, len(self.hypothesis.contrasts), scheme.staying)
+        if scheme.staying.shape[1] > self.nuisance.shape[1]:  # the subjects' levels are taken out too
+            within = replace(self, nuisance=scheme.staying, tested=new_directions(scheme.staying, self.tested))
+            return within.permutation_pvalues(scheme, max_t)
+        draws = Draws(scheme.columns, scheme.count, self.tested.shape[1], scheme.staying)
         own, family = count_exceeding(self.profiles, draws, *self.sums, max_t)
         failed = 0 * self.sums[1]
         return scheme.pvalues(own) + failed, None if family is None else scheme.pvalues(family) + failed
 
     def analytic_pvalues(self) -> Floats:
         explained, total = self.sums
-        tested, f, (n, p) = self.hypothesis.tested, len(self.hypothesis.contrasts), self.hypothesis.basis.shape
+        (n, f), dimensions = self.tested.shape, len(self.tested) - self.nuisance.shape[1]
 
         def tail(stack: Floats, _: NDArray[np.bool_], sets: Indices) -> Floats:
             gram = stack @ stack.mT if stack.shape[1] < n else stack.mT @ stack
-            eigenvalues = np.linalg.eigvalsh(gram)[:, -(n - p + f) :].clip(0)
-            widening = permutation_widening(np.einsum("sgi,sgi->si", stack, stack), eigenvalues, tested)
-            return projection_tail(eigenvalues, n - p + f, f, explained[sets], widening.clip(1))
+            eigenvalues = np.linalg.eigvalsh(gram)[:, -dimensions:].clip(0)
+            widening = permutation_widening(np.einsum("sgi,sgi->si", stack, stack), eigenvalues, self.tested)
+            return projection_tail(eigenvalues, dimensions, f, explained[sets], widening.clip(1))
 
         return self.profiles.each(tail) + 0 * total
 
     def hummel_pvalues(self) -> Floats:
         explained, total = self.sums
-        n = len(self.hypothesis.basis)
+        n, f = self.tested.shape
         centred = fit_genes(*self.cells, np.full((n, 1), n**-0.5)).residuals
 
         def tail(stack: Floats, present: NDArray[np.bool_], sets: Indices) -> Floats:
             eigenvalues = np.linalg.eigvalsh(shrunk_covariance(stack, present)).clip(0)
-            return weighted_chi_square_tail(eigenvalues, np.full(1, len(self.hypothesis.contrasts)), explained[sets])
+            return weighted_chi_square_tail(eigenvalues, np.full(1, f), explained[sets])
 
         return SetProfiles(centred, self.rows, self.sizes).each(tail, lambda size: size**2) + 0 * total
 

@@ -53,7 +53,7 @@ def fisher(
     if not 0 < threshold < 1:
         raise InputError(f"threshold cannot be {threshold!r}. Give a p-value between 0 and 1, such as 0.05.")
     membership = match_sets(study, gene_sets, min_size, max_size)
-    coder, parsed = Coder(study.samples), parse_fixed_formula(formula)
+    coder, parsed = Coder(study.samples, study.subject), parse_fixed_formula(formula)
     hypothesis = build_hypothesis(study, coder, parsed, test)
     rows = np.fromiter(study.gene_rows.values(), np.intp)
     cells, subjects = scaled_cells(study, rows, scale=True), repeated_subjects(study)

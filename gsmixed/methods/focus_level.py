@@ -93,7 +93,7 @@ def _families(
         return unions
 
     families = {}
-    for name in [focus] if isinstance(focus, str) else focus or ():
+    for name in () if focus is None else [focus] if isinstance(focus, str) else focus:
         top = membership.place(name)
         if (unions := unions_within(top, MAX_UNIONS)) is None:
             raise InputError(f"The subsets of {name!r} have over {MAX_UNIONS:,} unions. Choose smaller focus sets.")

@@ -1,6 +1,7 @@
 """The random coefficient model of Wang et al. (2009), for every gene set at once."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from gsmixed.data.membership import match_sets
 from gsmixed.data.study import Study
 from gsmixed.design.columns import Coder
 from gsmixed.design.degrees_of_freedom import DfRule
-from gsmixed.design.formula import parse_formula
+from gsmixed.design.formula import Formula, parse_formula
 from gsmixed.design.hypothesis import Hypothesis, Test, build_hypothesis, hypothesis_of
 from gsmixed.design.permutations import build_scheme
 from gsmixed.design.random_effects import grouping_columns
@@ -77,7 +78,9 @@ def mixed_model(
     if min_size < 2:
         raise InputError("min_size must be 2 or more: the model needs several genes to tell genes from arrays.")
     membership = match_sets(study, gene_sets, min_size, max_size)
-    coder, typed = Coder(study.samples), parse_formula(formula)
+    typed = parse_formula(formula)
+    study = _with_typed_subject(study, typed)
+    coder = Coder(study.samples, study.subject)
     hypothesis = build_hypothesis(study, coder, typed, test)
     subjects = repeated_subjects(study)
     fitted = complete_formula(typed, coder, hypothesis, subjects)
@@ -91,7 +94,7 @@ def mixed_model(
     settings: dict[str, object] = {"gene covariance": gene_covariance, "df": df, "scale": scale, "adjust": adjust}
     if permutations:
         strata = [name for name in dict.fromkeys(groupings) if name != study.subject]
-        scheme = build_scheme(study, coder, hypothesis, strata, permutations, seed)
+        scheme = build_scheme(study, coder, hypothesis, strata, permutations, seed, relabelling=True)
         settings["p-values"] = str(scheme)
     analysis = Analysis("Mixed model", study, membership, coder, hypothesis, str(fitted), settings, groupings, scale)
     analysis.warn()
@@ -112,8 +115,10 @@ def mixed_model(
     columns: dict[str, Any] = fit.test(hypothesis)._asdict()
     adjusted: str | Floats = adjust
     if permutations:
-        own, family = permutation_pvalues(refit, columns["pvalue"], cells, coder, hypothesis, subjects, scheme)
+        own, family, failed = permutation_pvalues(refit, columns["pvalue"], cells, coder, hypothesis, subjects, scheme)
         columns["pvalue"], columns["pvalue_model"] = own, columns["pvalue"]
+        if failed:
+            settings["failed refits, counted against their sets"] = failed
         adjusted = family if adjust == "maxt" else adjust
     genes = gene_effects(fit.batch, hypothesis, membership)
     columns |= {
@@ -124,6 +129,17 @@ def mixed_model(
         "status": _status(fit.batch),
     }
     return MixedModelResult(analysis, set_table(membership, columns, adjusted), fit, genes)
+
+
+def _with_typed_subject(study: Study, formula: Formula) -> Study:
+    """Someone who types (1 | patient) has said who the subjects are."""
+    typed = {text.strip("`").lower() for bar in formula.bars for text in bar.grouping}
+    for name in study.likely_subjects:
+        if name.lower() in typed:
+            study = copy(study)
+            study.subject, study.likely_subjects = name, []
+            break
+    return study
 
 
 def _status(batch: Batch) -> "np.typing.NDArray[np.object_]":

@@ -28,8 +28,10 @@ def permutation_pvalues(
     hypothesis: Hypothesis,
     subjects: Subjects | None,
     scheme: Scheme,
-) -> tuple[Floats, Floats]:
-    """Each set's own p-value, and max-T's. `refit` gives the model's p-values under other labels.
+) -> tuple[Floats, Floats, int]:
+    """Each set's own p-value, max-T's, and the number of failed refits.
+
+    `refit` gives the model's p-values under other labels.
 
     As in Freedman and Lane's scheme, each gene keeps its residuals, and its fit under the null follows the labels.
     """
@@ -39,23 +41,27 @@ def permutation_pvalues(
     with np.errstate(divide="ignore"):
         threshold = -np.log(observed) - _TIE
 
+    variables = [name for name in coder.variables(hypothesis.columns.terms) if name != coder.subject]
+
     def tally(draw: int) -> Indices:
-        labels = _relabel(coder.samples, coder.variables(hypothesis.columns.terms), subjects, scheme, draw)
+        labels = _relabel(coder.samples, variables, subjects, scheme, draw)
         try:
             pvalues = refit(
-                Coder(labels), lambda moved: cells._replace(values=residuals + coefficients @ moved.columns.centred.T)
+                Coder(labels, coder.subject),
+                lambda moved: cells._replace(values=residuals + coefficients @ moved.columns.centred.T),
             )
         except InputError:  # these labels cannot carry the model
             pvalues = np.full(len(observed), np.nan)
         with np.errstate(divide="ignore"):
             drawn = -np.log(pvalues)
         own = ~(drawn < threshold)  # a failed refit counts against its set
-        return np.stack([own, count_max_t(drawn[:, None], threshold)])
+        return np.stack([own, count_max_t(drawn[:, None], threshold), np.isnan(drawn) & ~np.isnan(observed)])
 
-    counts = sum(in_parallel(tally, range(scheme.count)), np.zeros((2, len(observed)), np.intp))
-    return scheme.pvalues(counts[0]) + 0 * observed, scheme.pvalues(
-        step_down(counts.max(axis=0), threshold)
-    ) + 0 * observed
+    counts = sum(in_parallel(tally, range(scheme.count)), np.zeros((3, len(observed)), np.intp))
+    own, family = (
+        scheme.pvalues(each) + 0 * observed for each in (counts[0], step_down(counts[:2].max(axis=0), threshold))
+    )
+    return own, family, int(counts[2].sum())
 
 
 def _relabel(

@@ -68,10 +68,10 @@ class MixedModelResult(SetResult):
         `contrasts("group", by="time")` compares the groups at each visit, and `contrasts(["group", "time"])`
         their changes from the first. A mapping names contrasts of your own, made with `gsmixed.at`.
         """
-        if isinstance(compared, Contrast):
-            compared = {str(compared): compared}
         if not isinstance(compared, Mapping):
-            compared = against_first(self.study.samples, as_list(compared), as_list(by))
+            listed = [compared] if isinstance(compared, str | Contrast) else compared
+            own = {str(each): each for each in listed if isinstance(each, Contrast)}
+            compared = own or against_first(self.study.samples, list(map(str, listed)), as_list(by))
         tables = {}
         for name, contrast in compared.items():
             hypothesis = hypothesis_of(contrast, self._hypothesis.columns, self._coder)
@@ -90,7 +90,7 @@ class MixedModelResult(SetResult):
         along: str | None = None,
         by: str | Sequence[str] | None = None,
         *,
-        at: Sequence[Any] | None = None,
+        at: Any = None,
         confidence: float = 0.95,
     ) -> pd.DataFrame:
         """One set's fitted mean along time, for each group, with a pointwise band.
@@ -101,7 +101,7 @@ class MixedModelResult(SetResult):
         along, groups = self.axes(along, by)
         samples, columns, fit = self.study.samples, self._hypothesis.columns, self._fit.only(name)
         curves = product(*(observed_values(samples, group) for group in groups))
-        times = self._grid(along) if at is None else at
+        times = self._grid(along) if at is None else np.atleast_1d(at).tolist()
         points = pd.DataFrame([(*curve, time) for curve in curves for time in times], columns=[*groups, along])
         rows = rows_at(columns, samples, {str(key): values.tolist() for key, values in points.items()})
         means = rows @ np.linalg.solve(columns.factorisation[1], np.asarray(fit.batch.fit.coefficients[0]))

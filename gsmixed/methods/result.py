@@ -67,7 +67,8 @@ class Analysis:
 
     @cached_property
     def notes(self) -> list[str]:
-        used = {*self.coder.variables(self.hypothesis.columns.terms), *self.groupings}
+        factors = [each.factor for term in self.hypothesis.columns.coded for each in term]
+        used = {*(factor.variables[0] for factor in factors if factor.categorical), *self.groupings}
         ignored = [name for name in self.study.likely_subjects if name not in used]
         return [*map(subject_note, ignored), *filter(None, [self.membership.note])]
 
@@ -172,6 +173,8 @@ class SetResult:
             *(f"Skipped {count:,} with {reason}." for reason, count in self.skipped["reason"].value_counts().items()),
             *(f"No result for {count:,}: {reason}." for reason, count in failed.value_counts().items()),
         ]
+        if "estimate" in self.table and (meaning := self._analysis.hypothesis.meaning):
+            lines.append(f"The estimate is of {meaning}.")
         if len(self.constant_genes):
             lines.append(f"Left out genes that never vary: {examples(self.constant_genes)}.")
         return "\n".join([*lines, *self.notes])

@@ -29,7 +29,7 @@ def overview(result: SetResult, *, alpha: float = 0.05, label: int = 5, ax: Axes
         ax.scatter(
             across[chosen], height[chosen], marker=marker, color=shade, label=f"{text} ({chosen.sum():,})", **options
         )
-    ax.set(xscale="linear" if signed else "log", ylabel="−log₁₀ p")
+    ax.set(xscale="linear" if signed or table.empty else "log", ylabel="−log₁₀ p")
     ax.set_xlabel(f"Estimate of {plain(result.test, 40)} ({style.unit(result)})" if signed else "Genes in the set")
     best = result.leading(label, alpha)
     for number, name in enumerate(best, 1):

@@ -92,7 +92,8 @@ def test_gmx(save):
     [
         (["12h", "6h", "30min", "2d"], "30min 6h 12h 2d"),
         (["V10", "baseline", "V2", "V1"], "baseline V1 V2 V10"),
-        (["post", "pre", "post", "pre"], "pre post"),
+        (["Post-op", "Pre-op"], "Pre-op Post-op"),
+        (["1d", "0", "2h"], "0 2h 1d"),
     ],
 )
 def test_visits_keep_their_natural_order(labels, order):

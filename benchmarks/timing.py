@@ -23,9 +23,9 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def first_and_warm(work: Callable[[], object]) -> dict[str, float]:
-    """The warm time is the median of as many calls as fit in about three seconds, 3 to 31."""
+    """The warm time is the median of as many calls as fit in about three seconds, up to 31."""
     first, warm = seconds(work), []
-    while len(warm) < 3 or (sum(warm) < 3 and len(warm) < 31):
+    while sum(warm) < 3 and len(warm) < 31:
         warm.append(seconds(work))
     return {"warm call": statistics.median(warm), "first call": first}
 

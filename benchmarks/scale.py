@@ -4,11 +4,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import pandas as pd
 import timing
 
 import gsmixed as gs
+from gsmixed.engine import compiling, summaries
+from gsmixed.engine.layout import RandomTerm, build_layout
+from gsmixed.engine.likelihood import profile
 
 
 def made_up(genes: int, samples: int, sets: int) -> tuple[gs.Study, dict[int, list[str]]]:
@@ -61,7 +65,22 @@ def limits() -> None:
     print(f"this machine: {peak:.0f} GFLOP/s in a large matrix product, {copying:.0f} GB/s from memory")
     study, sets = made_up(4000, 12, 576)
     taken = timing.first_and_warm(lambda: gs.global_ancova(study, sets, "~ time", permutations=200_000))["warm call"]
-    print(f"permutations: {2 * 576 * 78 * 200_000 / taken / 1e9:.0f} GFLOP/s in their one product, all else included")
+    print(f"permutations: {2 * 576 * 66 * 200_000 / taken / 1e9:.0f} GFLOP/s in their one product, all else included")
+    print(f"Model 1's Hessian: {_hessian_gigaflops(study):.1f} GFLOP/s on one core, by XLA's count")
+
+
+def _hessian_gigaflops(study: gs.Study) -> float:
+    values, rows = study.expression.to_numpy(), np.arange(64 * 20).reshape(64, 20)
+    basis = np.linalg.qr(np.vander(study.samples["time"], 2, increasing=True)).Q
+    layout, bases = build_layout(basis, [RandomTerm(np.zeros(len(basis), int), basis[:, None], True, True)], "eigen")
+    genes = summaries.rotate_genes(values, summaries.studentize(values, None, basis), layout, bases)
+    stack = summaries.summarise(genes, rows, rows >= 0, layout, bases)[0]
+    hessian = jax.vmap(jax.hessian(lambda point, summary: profile(point, summary, layout)[0].criterion))
+    with jax.enable_x64():
+        arguments = jax.device_put((np.full((64, 5), 0.5), stack))
+        compiled = compiling._jit(hessian).lower(*arguments).compile()
+        taken = min(timing.seconds(lambda: compiled(*arguments).block_until_ready()) for _ in range(200))
+    return compiled.cost_analysis()["flops"] / taken / 1e9
 
 
 if __name__ == "__main__":

@@ -108,7 +108,7 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
         study_rows=np.flatnonzero(used),
         skipped=pd.DataFrame(skipped, pd.Index(names[~kept], name="set")),
         sets=sets,
-        note=_note(study, sets),
+        note=_note(study, sets, len(pairs) == listed.sum()),
     )
 
 
@@ -125,8 +125,10 @@ def _cure(study: Study, sets: GeneSets) -> str:
     )
 
 
-def _note(study: Study, sets: GeneSets) -> str | None:
+def _note(study: Study, sets: GeneSets, all_match: bool) -> str | None:
     """Sets nearly always list some unmeasured genes. Only a poor overlap is worth a closer look."""
+    if all_match:
+        return None
     unmatched = sets.genes.difference(study.gene_rows)
     matched = len(sets.genes) - len(unmatched)
     poor = matched < 0.5 * min(len(sets.genes), len(study.gene_rows))

@@ -5,6 +5,7 @@ The right side costs n²/2 a set, and the left n·f a gene; the cheaper is used.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from gsmixed.engine.parallel import in_parallel
 from gsmixed.engine.profiles import SetProfiles
 from gsmixed.engine.tally import count_max_t, step_down
 
-TILE_ROWS, BLOCK_DRAWS = 192, 1024
+TILE_ROWS, BLOCK_DRAWS = 192, 2560
 _BLOCK_FLOATS, _GRAM_FLOATS = 2**22, 2**26
 _SPARSE_COST = 12  # of a sparse product's step, in those of a dense one
 _PILOT_DRAWS = 512
@@ -41,24 +42,30 @@ def count_exceeding(
 ) -> tuple[Indices, Indices | None]:
     """For each set, in how many draws the tested columns explain as large a share as observed; and for max-T."""
     n, c = draws.columns(0, 1, True).shape[1:]
-    sets, pairs = len(profiles.sizes), n * (n + 1) // 2
+    free = n - draws.nuisance.shape[1]
+    sets, pairs = len(profiles.sizes), free * (free + 1) // 2
     by_gene = len(profiles.values) * n * c + _SPARSE_COST * len(profiles.rows)
     use_gram = sets * pairs <= _GRAM_FLOATS and (sets + _SPARSE_COST * c) * pairs <= by_gene
-    if use_gram:
-        first, second = np.triu_indices(n)
-        rows, pool = profiles.each(lambda stack, *_: (stack.mT @ stack)[:, first, second], lambda _: n * n), None
+    basis = draws.nuisance
+    if use_gram:  # in coordinates of what the nuisance leaves, of which there are fewer
+        basis, (first, second) = np.linalg.qr(basis, mode="complete").Q[:, -free:], np.triu_indices(free)
+        rotated = replace(profiles, values=profiles.values @ basis)
+        rows, pool = rotated.each(lambda stack, *_: (stack.mT @ stack)[:, first, second], lambda _: free**2), None
     else:
         rows, pool = profiles.pooled()
     widest = max(pairs if use_gram else len(rows), n * c, sets if max_t else 1)
-    block = min(BLOCK_DRAWS, max(2 ** int(np.log2(_BLOCK_FLOATS / widest)), 16))
+    block = min(
+        BLOCK_DRAWS if draws.number > 2 * BLOCK_DRAWS else BLOCK_DRAWS // 5,
+        max(2 ** int(np.log2(_BLOCK_FLOATS / widest)), 16),
+    )
     total, threshold = total[:, None], (explained / total - _TIE)[:, None]
     with jax.enable_x64():
         split, whole = shardings(TILE_ROWS)
         tiles = jax.device_put(list(_tiled(rows if pool is not None else rows / total)), split)
-        thresholds, nuisance = jax.device_put(list(_tiled(threshold)), split), jax.device_put(draws.nuisance, whole)
+        thresholds, on_device = jax.device_put(list(_tiled(threshold)), split), jax.device_put(basis, whole)
 
     def prepare(start: int, pilot: bool) -> list[Array]:
-        return list(_directions(draws.columns(start, block, pilot), nuisance, draws.tested, use_gram))
+        return list(_directions(draws.columns(start, block, pilot), on_device, draws.tested, use_gram))
 
     def shares(start: int, pilot: bool = False) -> Floats:
         with jax.enable_x64():
@@ -97,10 +104,13 @@ def _tiled(rows: Floats) -> Floats:
 
 
 @partial(jax.jit, static_argnames=("tested", "as_projections"))
-def _directions(columns: Array, nuisance: Array, tested: int, as_projections: bool) -> list[Array]:
-    """For the tested columns, and then any others: (c, n, draws) orthonormal ones, or their (pairs, draws) products."""
+def _directions(columns: Array, basis: Array, tested: int, as_projections: bool) -> list[Array]:
+    """For the tested columns, and then any others: (c, n, draws) orthonormal ones, or their (pairs, draws) products.
+
+    `basis` spans the nuisance or, for products, all else.
+    """
     columns = columns.transpose(2, 1, 0)
-    columns -= nuisance @ (nuisance.T @ columns)
+    columns = basis.T @ columns if as_projections else columns - basis @ (basis.T @ columns)
 
     def orthonormalise(index: Array, columns: Array) -> Array:
         length = jnp.sqrt((columns[index] ** 2).sum(0))

@@ -18,10 +18,11 @@ def visits():
 
 
 def test_antiviral_sets_lead_in_people_who_fell_ill():
-    sets = {name: genes for name, genes in go().items() if 25 <= len(genes) <= 30}
+    sets = {name: genes for name, genes in go().items() if len(genes) in (22, 33)}
     result = gs.mixed_model(whole(), sets, "~ group * time")
     assert result.formula.endswith("(time | subject) + (1 | gene:subject)")
-    assert result.table.index[:12].map(go().descriptions).str.contains("interferon|vir").sum() >= 2
+    assert len(sets) > 100
+    assert result.table.index[:2].map(go().descriptions).str.contains("negative regulation of viral").all()
 
 
 @pytest.mark.parametrize("formula", ["~ group * time", "~ group * C(time)", "~ group * ns(time, df=2)"])

@@ -104,7 +104,7 @@ class SetResult:
 
         write_report(self, path, alpha, plots, self._inputs)
 
-    def themes(self, alpha: float = 0.05, overlap: float = 0.5) -> pd.Series:
+    def themes(self, alpha: float = 0.05, overlap: float = 0.2) -> pd.Series:
         """For each set with `padj` up to `alpha`, the best set of its theme: a group that shares many genes."""
         if (alpha, overlap) not in self._themes:
             significant = self.table.index[self.table["padj"] <= alpha]

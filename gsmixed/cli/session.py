@@ -11,17 +11,17 @@ from gsmixed.errors import InputWarning
 
 @contextmanager
 def working() -> Iterator[None]:
+    _cache_compilations()
+    warnings.simplefilter("ignore", InputWarning)  # the summary has them
+    if not sys.stderr.isatty():
+        yield
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
     from gsmixed.engine.parallel import progress
 
-    _cache_compilations()
-    warnings.simplefilter("ignore", InputWarning)  # the summary has them
     columns = ("Working", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    if not sys.stderr.isatty():
-        yield
-        return
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=None)
         progress.set(lambda done, total: bar.update(task, completed=done, total=total))

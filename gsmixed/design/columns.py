@@ -54,6 +54,10 @@ class Columns:
     def of(self, terms: list[Term]) -> list[int]:
         return [place for place, term in enumerate(self.terms) if term in terms]
 
+    @property
+    def factors(self) -> list[Factor]:
+        return [each.factor for term in self.coded for each in term]
+
     def product(self, of_factor: Callable[[Coded], Floats], rows: int | None = None) -> Floats:
         """(rows, p): for each term, every product of one column from each of its factors."""
         ones: Floats = np.ones((rows or self.n_samples, 1))

@@ -65,7 +65,7 @@ def at(**settings: Any) -> Contrast:
 def rows_at(columns: Columns, samples: pd.DataFrame, points: Points) -> Floats:
     """(points, p): what gives each point's fitted mean, from the coefficients of the centred columns."""
     named = {str(column(samples, name).name): values for name, values in points.items()}
-    known = dict.fromkeys(name for factors in columns.coded for each in factors for name in each.factor.variables)
+    known = dict.fromkeys(name for factor in columns.factors for name in factor.variables)
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"{examples(unknown)} is not in the formula. Choose from {examples(known, 20)}.")
     return columns.product(lambda coded: coded.centred(named), max(map(len, named.values()), default=1))

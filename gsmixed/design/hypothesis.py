@@ -43,6 +43,11 @@ class Hypothesis:
         """(n, f), orthonormal: what the model has beyond the null hypothesis."""
         return self.basis @ self.contrasts.T
 
+    @property
+    def term_columns(self) -> Floats:
+        """The centred columns of `terms`."""
+        return self.columns.centred[:, self.columns.of(self.terms)]
+
     @cached_property
     def untested(self) -> Floats:
         """(n, p - f), orthonormal: the model under the null hypothesis."""
@@ -153,7 +158,7 @@ def _refuse_baseline_shift(groups: "np.typing.NDArray[np.intp]", hypothesis: Hyp
     """Subtracting a baseline moves a whole group by its noise, which a test would take for an effect."""
     indicators = groups[:, None] == np.unique(groups)
     shifts = indicators / np.sqrt(indicators.sum(axis=0))
-    tested = hypothesis.columns.centred[:, hypothesis.columns.of(hypothesis.terms)]
+    tested = hypothesis.term_columns
     if new_directions(shifts, tested).shape[1] < tested.shape[1]:
         raise InputError(
             f"Cannot test {hypothesis.label!r}: each group was standardized to its own baseline, so the groups' "

@@ -16,10 +16,9 @@ from gsmixed.design.columns import Coded, Coder, Columns
 from gsmixed.design.hypothesis import Hypothesis
 from gsmixed.design.random_effects import grouping_columns, level_codes
 from gsmixed.design.subjects import Subjects, repeated_subjects
+from gsmixed.engine.chunks import Indices
 from gsmixed.engine.layout import Floats, new_directions
 from gsmixed.errors import InputError, examples
-
-Indices = NDArray[np.intp]
 
 MAX_PERMUTATIONS = 100_000_000
 
@@ -151,7 +150,7 @@ def build_scheme(
     staying, moving = _roles(coder, hypothesis, subjects)
     samples = _shuffle(blocks, columns.centred if relabelling else moving, names)
     scheme = Scheme(f"samples{' within subjects' if subjects else ''}", staying, moving, samples, permutations, seed)
-    moves = _shuffle(blocks, columns.centred[:, tested], names).count > 1
+    moves = _shuffle(blocks, hypothesis.term_columns, names).count > 1
 
     within = [] if subjects is None else [subjects.within_part(coder, term) for term in hypothesis.terms]
     all_between = all(part != term for part, term in zip(within, hypothesis.terms, strict=False))

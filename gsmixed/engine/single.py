@@ -148,7 +148,7 @@ def _profile(parameters: Array, products: _Products, design: Design) -> tuple[Pr
     root = block_diag(*(jnp.kron(root, jnp.eye(shape[2])) for root, shape, blocked in blocks if blocked))[..., None]
     inner, logdets = inverse_and_logdet(jnp.eye(len(root))[..., None] + _stacked(_stacked(root, products.gram), root))
     gains = _stacked(_stacked(_stacked(root, inner), root), products.cross)
-    reduced = products.total - _over_levels(products.cross, gains)
+    reduced = products.total - jnp.einsum("bil,bjl->ij", products.cross, gains)
 
     s, p = len(design.crossed), len(design.fixed)
     logdet, rest = logdets.sum() - products.log_weights, reduced[s:, s:]
@@ -171,10 +171,6 @@ def _profile(parameters: Array, products: _Products, design: Design) -> tuple[Pr
 def _stacked(left: Array, right: Array) -> Array:
     """A product for each level, written out so that it runs along the levels."""
     return sum((left[:, place, None] * right[place] for place in range(1, len(right))), left[:, 0, None] * right[0])
-
-
-def _over_levels(cross: Array, gains: Array) -> Array:
-    return jnp.einsum("bil,bjl->ij", cross, gains)
 
 
 def _scale_crossed(term_roots: list[Array], rows: Array, design: Design) -> Array:

@@ -95,7 +95,7 @@ def _enrichment(tests: pd.DataFrame, membership: Membership) -> dict[str, object
 
     flags = np.column_stack([tests["pvalue"].notna(), tests["selected"]]).astype(np.intp)
     in_sets = flags[tests.index.get_indexer(pd.Index(membership.genes))[membership.rows]]
-    sizes, hits = np.add.reduceat(in_sets, np.cumsum(membership.sizes) - membership.sizes).T
+    sizes, hits = np.add.reduceat(in_sets, membership.starts).T
     genes, selected = flags.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         odds_ratio = hits * (genes - selected - sizes + hits) / ((sizes - hits) * (selected - hits))

@@ -16,6 +16,7 @@ from gsmixed.engine.layout import Floats
 from gsmixed.engine.profiles import membership_matrix
 from gsmixed.errors import InputError
 from gsmixed.methods.multiplicity import adjust_pvalues
+from gsmixed.methods.result import as_list
 
 DEFAULT_UNIONS, MAX_UNIONS = 64, 4096  # of a focus set's subsets
 _BLOCK = 512
@@ -25,7 +26,7 @@ def focus_level(
     membership: Membership, pvalues: Floats, test: Callable[[Indices, Indices], Floats], focus: Sequence[str] | None
 ) -> pd.DataFrame:
     """`test` gives the p-values of further sets, from their rows and sizes."""
-    rows = np.split(membership.rows, np.cumsum(membership.sizes)[:-1])
+    rows = np.split(membership.rows, membership.starts[1:])
     masks = [sum(1 << row for row in genes.tolist()) for genes in rows]
     subsets = _subsets(membership)
     families = _families(membership, masks, subsets, focus)
@@ -93,7 +94,7 @@ def _families(
         return unions
 
     families = {}
-    for name in () if focus is None else [focus] if isinstance(focus, str) else focus:
+    for name in () if focus is None else as_list(focus):
         top = membership.place(name)
         if (unions := unions_within(top, MAX_UNIONS)) is None:
             raise InputError(f"The subsets of {name!r} have over {MAX_UNIONS:,} unions. Choose smaller focus sets.")

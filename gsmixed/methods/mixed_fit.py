@@ -141,6 +141,6 @@ class MixedFit:
 
 def _models(effects: list[RandomEffect], hypothesis: Hypothesis) -> bool:
     """Whether one term with a free covariance spans all that is tested."""
-    tested = hypothesis.columns.centred[:, hypothesis.columns.of(hypothesis.terms)]
+    tested = hypothesis.term_columns
     spans = (new_directions(tested[:, :0], effect.span) for effect in effects if effect.term.effects.shape[1] == 1)
     return any(not new_directions(span, tested).size for span in spans)

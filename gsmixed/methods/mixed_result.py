@@ -113,7 +113,7 @@ class MixedModelResult(SetResult):
         return points.join(_with_interval(outcome, confidence)[["estimate", "se", "lower", "upper"]]).assign(mean=means)
 
     def _grid(self, along: str) -> list[Any]:
-        factors = [each.factor for term in self._hypothesis.columns.coded for each in term]
+        factors = self._hypothesis.columns.factors
         values = numbers(self.study.samples[along])
         if values is None or any(factor.categorical and along in factor.variables for factor in factors):
             return observed_values(self.study.samples, along)

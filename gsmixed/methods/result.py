@@ -67,7 +67,7 @@ class Analysis:
 
     @cached_property
     def notes(self) -> list[str]:
-        factors = [each.factor for term in self.hypothesis.columns.coded for each in term]
+        factors = self.hypothesis.columns.factors
         used = {*(factor.variables[0] for factor in factors if factor.categorical), *self.groupings}
         ignored = [name for name in self.study.likely_subjects if name not in used]
         return [*map(subject_note, ignored), *filter(None, [self.membership.note])]

@@ -8,9 +8,8 @@ if TYPE_CHECKING:
     from gsmixed.data.gene_sets import GeneSets, read_gene_sets
     from gsmixed.data.identifiers import collapse_probes, match_ids
     from gsmixed.data.ontology import Ontology, read_ontology
-    from gsmixed.data.study import Study
-    from gsmixed.design.contrasts import Contrast, at
     from gsmixed.errors import InputError, InputWarning
+    from gsmixed.formula.contrasts import Contrast, at
     from gsmixed.methods.ancova import AncovaResult, global_ancova
     from gsmixed.methods.fisher import FisherResult, fisher
     from gsmixed.methods.lmm import lmm
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from gsmixed.methods.mixed import mixed_model
     from gsmixed.methods.mixed_result import MixedModelResult
     from gsmixed.methods.result import SetResult
+    from gsmixed.study import Study
 
 __version__ = "0.1.0"
 __all__ = [
@@ -49,7 +49,7 @@ __all__ = [
 # Loaded on first use, so that the command line's help need not wait for JAX.
 _HOMES = {
     "AncovaResult": "methods.ancova",
-    "Contrast": "design.contrasts",
+    "Contrast": "formula.contrasts",
     "FisherResult": "methods.fisher",
     "GeneSets": "data.gene_sets",
     "InputError": "errors",
@@ -58,8 +58,8 @@ _HOMES = {
     "MixedModelResult": "methods.mixed_result",
     "Ontology": "data.ontology",
     "SetResult": "methods.result",
-    "Study": "data.study",
-    "at": "design.contrasts",
+    "Study": "study",
+    "at": "formula.contrasts",
     "collapse_probes": "data.identifiers",
     "fisher": "methods.fisher",
     "global_ancova": "methods.ancova",

@@ -19,7 +19,7 @@ def working() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-    from gsmixed.engine.parallel import progress
+    from gsmixed.batch.parallel import progress
 
     columns = ("Working", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:

@@ -29,7 +29,8 @@ class Inputs:
         None
     )
     gene_sets: Annotated[Path | None, option("GMT, GMX, or a table with 'source' and 'target' columns.")] = None
-    subject: Annotated[str | None, option("Column of subject ids, if any subject gave several samples.")] = None
+    subject: Annotated[str | None, option("Column of subject ids. By default, one that evidently holds them.")] = None
+    no_subject: Annotated[bool, option("The samples are independent.", "--no-subject")] = False
     test: Annotated[str | None, option("Terms to test, joined by '+'. By default, the last.")] = None
     time: Annotated[str | None, option("The time column, if its name does not say so.")] = None
     counts: Annotated[bool, option("The values are RNA-seq counts: filter, normalise and weight them.", "--counts")] = (
@@ -76,7 +77,10 @@ class Inputs:
             )
         values, samples = self.expression, self.samples or (described_samples(self.expression) if merging else None)
         merged = gs.collapse_probes(values, self.probes) if merging else values
-        shared: dict[str, Any] = {"time": self.time, "subject": self.subject, "layer": self.layer}
+        if self.subject and self.no_subject:
+            raise InputError("--subject and --no-subject contradict each other. Give one of them.")
+        subject = False if self.no_subject else self.subject
+        shared: dict[str, Any] = {"time": self.time, "subject": subject, "layer": self.layer}
         if self.counts:
             study = gs.Study.from_counts(
                 merged, samples, formula=None if self.covariate_gene else self.formula, **shared

@@ -14,7 +14,7 @@ from gsmixed.errors import InputError, examples
 from gsmixed.output import source_paths
 
 if TYPE_CHECKING:
-    from gsmixed.data.study import Study
+    from gsmixed.study import Study
 
 IdMap = Mapping[str, str] | pd.Series | pd.DataFrame | FilePath
 

@@ -7,10 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 import pandas as pd
 
 from gsmixed.data.gene_sets import GeneSets, GeneSetSource, read_gene_sets
-from gsmixed.data.study import Study
 from gsmixed.data.tables import FilePath, as_names, extension, open_text, read_table
 from gsmixed.errors import InputError, examples
 from gsmixed.output import source_paths
+from gsmixed.study import Study
 
 _GAF_COLUMNS = {"gene": 2, "qualifier": 3, "term": 4}
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gsmixed.data.gene_sets import GeneSets, read_gene_sets
-from gsmixed.data.study import Study
+from gsmixed.study import Study
 
 __all__ = ["Example", "flu"]
 

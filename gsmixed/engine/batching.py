@@ -7,14 +7,15 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.chunks import Chunk, gather, padded_chunks
+from gsmixed.batch.parallel import in_parallel
 from gsmixed.engine import collapsed, weighted
 from gsmixed.engine.blups import predict
-from gsmixed.engine.chunks import Chunk, Indices, gather, padded_chunks
 from gsmixed.engine.compiling import Kernel, chunk_width
 from gsmixed.engine.inference import Fit
-from gsmixed.engine.layout import Bases, Floats, Layout, RandomTerm, build_layout
+from gsmixed.engine.layout import Bases, Layout, RandomTerm, build_layout
 from gsmixed.engine.optimise import Minimum
-from gsmixed.engine.parallel import in_parallel
 from gsmixed.engine.summaries import covariance_root, principal_columns, rotate_genes, studentize, summarise
 
 _SUMMARY_FLOATS = 2**22

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from gsmixed.arrays import Floats
 from gsmixed.engine.covariance import combine
-from gsmixed.engine.layout import Floats, Layout
+from gsmixed.engine.layout import Layout
 from gsmixed.engine.likelihood import Parts
 from gsmixed.engine.linalg import matvec
 from gsmixed.engine.summaries import Members, Summary

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats
 from gsmixed.engine.linalg import matmul, symmetric_eigen
 
 

@@ -8,7 +8,8 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gsmixed.engine.layout import RANK_TOLERANCE, Floats, RandomTerm
+from gsmixed.arrays import RANK_TOLERANCE, Floats
+from gsmixed.engine.layout import RandomTerm
 from gsmixed.errors import InputError
 
 MAX_CROSSED_EFFECTS = 1_500

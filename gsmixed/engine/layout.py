@@ -13,10 +13,9 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-GeneCovariance = Literal["eigen", "studentized"] | None
+from gsmixed.arrays import RANK_TOLERANCE, Floats, new_directions
 
-RANK_TOLERANCE = 1e-9
+GeneCovariance = Literal["eigen", "studentized"] | None
 
 
 class RandomTerm(NamedTuple):
@@ -68,16 +67,6 @@ class Bases(NamedTuple):
 
     gene: Floats
     mean: Floats
-
-
-def new_directions(basis: Floats, columns: Floats) -> Floats:
-    """An orthonormal basis of what `columns` add to the span of the orthonormal `basis`."""
-    lengths = np.linalg.norm(columns, axis=0)
-    remainder = columns / np.where(lengths > 0, lengths, 1)
-    for _ in range(2):  # once leaves rounding errors along the basis
-        remainder = remainder - basis @ (basis.T @ remainder)
-    directions, singular_values, _ = np.linalg.svd(remainder, full_matrices=False)
-    return directions[:, singular_values > RANK_TOLERANCE]
 
 
 def build_layout(fixed: Floats, terms: Sequence[RandomTerm], gene_covariance: GeneCovariance) -> tuple[Layout, Bases]:

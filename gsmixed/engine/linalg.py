@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats
 
 _FUSED_SIZE = 8
 _BLOCK = 12

@@ -14,12 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from gsmixed.engine.chunks import Indices
+from gsmixed.ancova.tally import count_max_t, step_down
+from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.parallel import in_parallel
+from gsmixed.batch.profiles import SetProfiles
 from gsmixed.engine.devices import shardings
-from gsmixed.engine.layout import Floats
-from gsmixed.engine.parallel import in_parallel
-from gsmixed.engine.profiles import SetProfiles
-from gsmixed.engine.tally import count_max_t, step_down
 
 TILE_ROWS, BLOCK_DRAWS = 192, 2560
 _BLOCK_FLOATS, _GRAM_FLOATS = 2**22, 2**26

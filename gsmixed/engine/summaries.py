@@ -10,9 +10,10 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from gsmixed.engine.chunks import gather
-from gsmixed.engine.layout import Bases, Floats, Layout
-from gsmixed.engine.least_squares import fit_genes
+from gsmixed.arrays import Floats
+from gsmixed.batch.chunks import gather
+from gsmixed.engine.layout import Bases, Layout
+from gsmixed.least_squares import fit_genes
 
 _NEGLIGIBLE = 1e-10
 

@@ -14,10 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from gsmixed.arrays import Floats
 from gsmixed.engine.collapsed import effect_direction
 from gsmixed.engine.covariance import apply_root, roots
 from gsmixed.engine.inference import Fit, Profile, conclude
-from gsmixed.engine.layout import Floats, RandomTerm
+from gsmixed.engine.layout import RandomTerm
 from gsmixed.engine.linalg import inverse_and_logdet, quadratic_and_logdet
 from gsmixed.engine.optimise import refine
 

@@ -8,24 +8,24 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from gsmixed.arrays import Floats, Indices, new_directions
+from gsmixed.batch.chunks import gather
+from gsmixed.batch.parallel import serial_blas
 from gsmixed.data.gene_sets import GeneSetSource
-from gsmixed.data.membership import Membership, match_sets
 from gsmixed.data.samples import column, levels
-from gsmixed.data.study import Study
-from gsmixed.design.columns import Coder
-from gsmixed.design.formula import Term, label, parse_fixed_formula, quote, write_terms
-from gsmixed.design.hypothesis import Hypothesis, Test, build_hypothesis
-from gsmixed.design.permutations import Scheme, build_scheme
-from gsmixed.design.subjects import repeated_subjects
-from gsmixed.engine.chunks import Indices, gather
-from gsmixed.engine.layout import Floats, new_directions
-from gsmixed.engine.parallel import serial_blas
 from gsmixed.errors import InputError, examples
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis
+from gsmixed.formula.parsing import Term, label, parse_fixed_formula, quote, write_terms
+from gsmixed.formula.permutations import Scheme, build_scheme
+from gsmixed.formula.units import repeated_subjects
 from gsmixed.methods.ancova_fit import AncovaFit
 from gsmixed.methods.focus_level import focus_level
+from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.result import Analysis, SetResult, as_list, check_option, set_table
-from gsmixed.methods.scaling import scaled_cells
+from gsmixed.methods.scaling import set_cells
+from gsmixed.study import Study
 
 Method = Literal["permutation", "analytic", "hummel"]
 AncovaAdjustment = Literal["bh", "by", "holm", "maxt", "focus"]
@@ -117,7 +117,7 @@ class AncovaResult(SetResult):
             )
         else:
             _refuse_repeated_subjects(study, self._coder, hypothesis, options.method)
-        cells = scaled_cells(study, membership.study_rows, options.scale)
+        cells = set_cells(study, membership, options.scale)
         self._fit = AncovaFit(
             cells, membership.rows, membership.sizes, hypothesis.untested, hypothesis.tested, options.heterogeneity
         )

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.design.permutations import Scheme
-from gsmixed.engine.chi_squares import permutation_widening, projection_tail, weighted_chi_square_tail
-from gsmixed.engine.chunks import Indices
-from gsmixed.engine.layout import Floats, new_directions
-from gsmixed.engine.least_squares import fit_genes
+from gsmixed.ancova.chi_squares import permutation_widening, projection_tail, weighted_chi_square_tail
+from gsmixed.arrays import Floats, Indices, new_directions
+from gsmixed.batch.profiles import SetProfiles, membership_matrix
 from gsmixed.engine.permutation_kernel import Draws, count_exceeding
-from gsmixed.engine.profiles import SetProfiles, membership_matrix
+from gsmixed.formula.permutations import Scheme
+from gsmixed.least_squares import fit_genes
 from gsmixed.methods.scaling import Cells
 
 _SWEEPS = 200

@@ -4,21 +4,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from gsmixed.arrays import Floats
+from gsmixed.batch.parallel import serial_blas
 from gsmixed.data.gene_sets import GeneSetSource
-from gsmixed.data.membership import Membership, match_sets
-from gsmixed.data.study import Study
-from gsmixed.design.columns import Coder
-from gsmixed.design.formula import parse_fixed_formula
-from gsmixed.design.hypothesis import Hypothesis, Test, build_hypothesis
-from gsmixed.design.sandwich import Estimator, box_df
-from gsmixed.design.subjects import Subjects, repeated_subjects
-from gsmixed.engine.layout import Floats
-from gsmixed.engine.least_squares import fit_genes
-from gsmixed.engine.parallel import serial_blas
 from gsmixed.errors import InputError
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis
+from gsmixed.formula.parsing import parse_fixed_formula
+from gsmixed.formula.sandwich import Estimator, box_df
+from gsmixed.formula.units import Subjects, repeated_subjects
+from gsmixed.least_squares import fit_genes
+from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.multiplicity import Adjustment
 from gsmixed.methods.result import Analysis, SetResult, check_option, set_table
 from gsmixed.methods.scaling import Cells, scaled_cells
+from gsmixed.study import Study
 
 
 class FisherResult(SetResult):

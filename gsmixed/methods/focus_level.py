@@ -10,11 +10,10 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from gsmixed.data.membership import Membership
-from gsmixed.engine.chunks import Indices
-from gsmixed.engine.layout import Floats
-from gsmixed.engine.profiles import membership_matrix
+from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.profiles import membership_matrix
 from gsmixed.errors import InputError
+from gsmixed.methods.membership import Membership
 from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.result import as_list
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.data.membership import Membership
-from gsmixed.design.hypothesis import Hypothesis
+from gsmixed.arrays import Floats
 from gsmixed.engine.batching import Batch
-from gsmixed.engine.layout import Floats
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.methods.membership import Membership
 
 LISTED = 5  # influential genes named in the table, as in the paper's
 _ROUNDING = 1e-6  # in standard errors: with no variance between genes, deviations are only noise

@@ -5,21 +5,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from gsmixed.arrays import Floats
+from gsmixed.batch.parallel import in_parallel
 from gsmixed.data import checks
 from gsmixed.data.samples import align_samples, column, numbers, read_samples
 from gsmixed.data.sources import ExpressionSource, read_expression
 from gsmixed.data.tables import FilePath
-from gsmixed.design import random_effects
-from gsmixed.design.arithmetic import compute, parse_expression
-from gsmixed.design.columns import Coder
-from gsmixed.design.formula import parse_formula, split_sides
 from gsmixed.engine.compiling import Kernel, chunk_width
 from gsmixed.engine.covariance import parameter_counts
 from gsmixed.engine.design import Design, build_design
-from gsmixed.engine.layout import Floats
-from gsmixed.engine.parallel import in_parallel
 from gsmixed.engine.single import ModelFit, fit_chunk
 from gsmixed.errors import InputError, examples
+from gsmixed.formula import random_effects
+from gsmixed.formula.arithmetic import compute, parse_expression
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.parsing import parse_formula, split_sides
 from gsmixed.methods.lmm_result import LmmResult
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gsmixed.design.columns import Coder, Columns
-from gsmixed.design.formula import label
-from gsmixed.design.hypothesis import Hypothesis, Test, hypothesis_of
-from gsmixed.design.random_effects import RandomEffect, grouping_columns
 from gsmixed.engine.inference import wald_test
 from gsmixed.engine.single import ModelFit
+from gsmixed.formula.columns import Coder, Columns
+from gsmixed.formula.hypothesis import Hypothesis, Test, hypothesis_of
+from gsmixed.formula.parsing import label
+from gsmixed.formula.random_effects import RandomEffect, grouping_columns
 from gsmixed.methods.mixed_fit import Outcome
 from gsmixed.methods.variances import is_singular, variance_columns
 

@@ -1,33 +1,33 @@
 """The random coefficient model of Wang et al. (2009), for every gene set at once."""
 
 from collections.abc import Callable
-from copy import copy
 from typing import Any, Literal
 
 import numpy as np
 
+from gsmixed.arrays import Floats
+from gsmixed.batch.parallel import serial_blas
 from gsmixed.data.gene_sets import GeneSetSource
-from gsmixed.data.membership import match_sets
-from gsmixed.data.study import Study
-from gsmixed.design.columns import Coder
-from gsmixed.design.degrees_of_freedom import DfRule
-from gsmixed.design.formula import Formula, parse_formula
-from gsmixed.design.hypothesis import Hypothesis, Test, build_hypothesis, hypothesis_of
-from gsmixed.design.permutations import build_scheme
-from gsmixed.design.random_effects import grouping_columns
-from gsmixed.design.set_model import ARRAY, GENE, build_effects, complete_formula
-from gsmixed.design.subjects import repeated_subjects
 from gsmixed.engine.batching import Batch, Model, fit_sets
-from gsmixed.engine.layout import Floats, GeneCovariance
-from gsmixed.engine.parallel import serial_blas
+from gsmixed.engine.layout import GeneCovariance
 from gsmixed.errors import InputError
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.degrees_of_freedom import DfRule
+from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis, hypothesis_of
+from gsmixed.formula.parsing import parse_formula
+from gsmixed.formula.permutations import build_scheme
+from gsmixed.formula.random_effects import grouping_columns
+from gsmixed.formula.set_model import ARRAY, GENE, build_effects, complete_formula
+from gsmixed.formula.units import repeated_subjects
 from gsmixed.methods.influence import gene_effects
+from gsmixed.methods.membership import match_sets
 from gsmixed.methods.mixed_fit import MixedFit
 from gsmixed.methods.mixed_permutations import permutation_pvalues
 from gsmixed.methods.mixed_result import MixedModelResult
 from gsmixed.methods.result import Analysis, check_option, set_table
-from gsmixed.methods.scaling import Cells, scaled_cells
+from gsmixed.methods.scaling import Cells, set_cells
 from gsmixed.methods.variances import is_singular
+from gsmixed.study import Study
 
 MixedAdjustment = Literal["bh", "by", "holm", "maxt"]
 
@@ -79,12 +79,11 @@ def mixed_model(
         raise InputError("min_size must be 2 or more: the model needs several genes to tell genes from arrays.")
     membership = match_sets(study, gene_sets, min_size, max_size)
     typed = parse_formula(formula)
-    study = _with_typed_subject(study, typed)
     coder = Coder(study.samples, study.subject)
     hypothesis = build_hypothesis(study, coder, typed, test)
     subjects = repeated_subjects(study)
     fitted = complete_formula(typed, coder, hypothesis, subjects)
-    cells = scaled_cells(study, membership.study_rows, scale)
+    cells = set_cells(study, membership, scale)
     if cells.weights is not None and len(study.samples) > MAX_WEIGHTED_SAMPLES:
         raise InputError(
             f"With weights or missing cells, the limit is {MAX_WEIGHTED_SAMPLES:,} samples. "
@@ -129,17 +128,6 @@ def mixed_model(
         "status": _status(fit.batch),
     }
     return MixedModelResult(analysis, set_table(membership, columns, adjusted), fit, genes)
-
-
-def _with_typed_subject(study: Study, formula: Formula) -> Study:
-    """Someone who types (1 | patient) has said who the subjects are."""
-    typed = {text.strip("`").lower() for bar in formula.bars for text in bar.grouping}
-    for name in study.likely_subjects:
-        if name.lower() in typed:
-            study = copy(study)
-            study.subject, study.likely_subjects = name, []
-            break
-    return study
 
 
 def _status(batch: Batch) -> "np.typing.NDArray[np.object_]":

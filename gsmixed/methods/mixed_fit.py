@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from gsmixed.data.membership import Membership
-from gsmixed.design.degrees_of_freedom import DfRule, between_levels, containment_df
-from gsmixed.design.hypothesis import Hypothesis
-from gsmixed.design.random_effects import RandomEffect
-from gsmixed.design.sandwich import Estimator, Scatter, box_df
-from gsmixed.design.subjects import Subjects
+from gsmixed.arrays import Floats, new_directions
+from gsmixed.batch.profiles import SetProfiles, membership_matrix
 from gsmixed.engine.batching import Batch, Model
 from gsmixed.engine.covariance import roots
 from gsmixed.engine.inference import Fit, wald_test, whitener
-from gsmixed.engine.layout import Floats, new_directions
-from gsmixed.engine.least_squares import fit_genes
-from gsmixed.engine.profiles import SetProfiles, membership_matrix
+from gsmixed.formula.degrees_of_freedom import DfRule, between_levels, containment_df
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.formula.random_effects import RandomEffect
+from gsmixed.formula.sandwich import Estimator, Scatter, box_df
+from gsmixed.formula.units import Subjects
+from gsmixed.least_squares import fit_genes
+from gsmixed.methods.membership import Membership
 from gsmixed.methods.scaling import Cells
 
 

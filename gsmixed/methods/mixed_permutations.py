@@ -5,16 +5,15 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from gsmixed.design.columns import Coder
-from gsmixed.design.hypothesis import Hypothesis
-from gsmixed.design.permutations import Scheme
-from gsmixed.design.subjects import Subjects
-from gsmixed.engine.chunks import Indices
-from gsmixed.engine.layout import Floats
-from gsmixed.engine.least_squares import fit_genes
-from gsmixed.engine.parallel import in_parallel
-from gsmixed.engine.tally import count_max_t, step_down
+from gsmixed.ancova.tally import count_max_t, step_down
+from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.parallel import in_parallel
 from gsmixed.errors import InputError
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.formula.permutations import Scheme
+from gsmixed.formula.units import Subjects
+from gsmixed.least_squares import fit_genes
 from gsmixed.methods.scaling import Cells
 
 _TIE = 1e-5  # in log p: the optimiser's error

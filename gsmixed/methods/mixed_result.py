@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from gsmixed.arrays import Floats
 from gsmixed.data.samples import numbers
-from gsmixed.design.contrasts import Contrast, against_first, observed_values, rows_at
-from gsmixed.design.hypothesis import check_difference, from_rows, hypothesis_of
-from gsmixed.engine.layout import Floats
 from gsmixed.errors import InputError
+from gsmixed.formula.contrasts import Contrast, against_first, observed_values, rows_at
+from gsmixed.formula.hypothesis import check_difference, from_rows, hypothesis_of
 from gsmixed.methods.influence import GeneEffects
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
 from gsmixed.methods.multiplicity import adjust_pvalues

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats
 
 Adjustment = Literal["bh", "by", "holm"]
 

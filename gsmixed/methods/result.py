@@ -10,21 +10,20 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from gsmixed.data.advice import subject_note
-from gsmixed.data.membership import Membership
+from gsmixed.arrays import Floats, new_directions
 from gsmixed.data.samples import column
-from gsmixed.data.study import Study
-from gsmixed.design.columns import Coder
-from gsmixed.design.hypothesis import Hypothesis
-from gsmixed.design.subjects import repeated_subjects
-from gsmixed.engine.layout import Floats, new_directions
-from gsmixed.engine.least_squares import fit_genes
 from gsmixed.engine.summaries import studentize
 from gsmixed.errors import InputError, InputWarning, examples
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.formula.units import repeated_subjects
+from gsmixed.least_squares import fit_genes
+from gsmixed.methods.membership import Membership
 from gsmixed.methods.multiplicity import adjust_pvalues
-from gsmixed.methods.scaling import scaled_cells
+from gsmixed.methods.scaling import set_cells
 from gsmixed.methods.themes import group_by_overlap
 from gsmixed.output import FilePath, write_tsv
+from gsmixed.study import Study
 
 _MAX_CURVES = 8
 
@@ -67,10 +66,7 @@ class Analysis:
 
     @cached_property
     def notes(self) -> list[str]:
-        factors = self.hypothesis.columns.factors
-        used = {*(factor.variables[0] for factor in factors if factor.categorical), *self.groupings}
-        ignored = [name for name in self.study.likely_subjects if name not in used]
-        return [*map(subject_note, ignored), *filter(None, [self.membership.note])]
+        return [*filter(None, [self.membership.note])]
 
     def warn(self) -> None:
         for note in self.notes:
@@ -129,7 +125,7 @@ class SetResult:
     def values(self, name: str) -> pd.DataFrame:
         """One set's genes × samples, scaled as they were analysed, less each gene's mean."""
         membership = self._membership.only(name)
-        values, weights = scaled_cells(self.study, membership.study_rows, self._analysis.scale)
+        values, weights = set_cells(self.study, membership, self._analysis.scale)
         centred = np.where(weights is None or weights > 0, values - values.mean(axis=1, keepdims=True), np.nan)
         return pd.DataFrame(centred, pd.Index(membership.genes, name="gene"), self.study.samples.index)
 
@@ -138,7 +134,7 @@ class SetResult:
         membership, basis = self._membership.only(name), self._analysis.hypothesis.basis
         if subjects := repeated_subjects(self.study):
             basis = np.hstack([basis, new_directions(basis, subjects.indicators)])
-        cells = scaled_cells(self.study, membership.study_rows, self._analysis.scale)
+        cells = set_cells(self.study, membership, self._analysis.scale)
         fitted = fit_genes(*cells, basis).fitted - cells.values.mean(axis=1, keepdims=True)
         index = pd.MultiIndex.from_product(
             [membership.genes.tolist(), self.study.samples.index], names=["gene", "sample"]

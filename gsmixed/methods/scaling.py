@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.data.study import Study
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats
+from gsmixed.methods.membership import Membership
+from gsmixed.study import Study
 
 
 class Cells(NamedTuple):
@@ -27,3 +28,8 @@ def scaled_cells(study: Study, rows: NDArray[np.intp], scale: bool) -> Cells:
         values = values / np.nanstd(values, axis=1, ddof=1, keepdims=True)
         weights = weights / np.mean(weights, axis=1, where=observed, keepdims=True)
     return Cells(np.where(observed, values, np.nanmean(values, axis=1, keepdims=True)), weights)
+
+
+def set_cells(study: Study, membership: Membership, scale: bool) -> Cells:
+    """The rows that `membership.rows` index."""
+    return scaled_cells(study, membership.study_rows, scale)

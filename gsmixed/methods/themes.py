@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gsmixed.data.membership import Membership
-from gsmixed.engine.profiles import membership_matrix
+from gsmixed.batch.profiles import membership_matrix
 from gsmixed.errors import InputError
+from gsmixed.methods.membership import Membership
 
 
 def group_by_overlap(membership: Membership, ranked: pd.Index, overlap: float) -> pd.Series:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.design.random_effects import RandomEffect
+from gsmixed.arrays import Floats
 from gsmixed.engine.covariance import roots
 from gsmixed.engine.inference import Fit
-from gsmixed.engine.layout import Floats
+from gsmixed.formula.random_effects import RandomEffect
 
 _SINGULAR = 1e-4  # lme4's threshold on a standard deviation relative to the residual one
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gsmixed.arrays import Indices
 from gsmixed.data.samples import levels
-from gsmixed.engine.chunks import Indices
 from gsmixed.errors import InputError
 from gsmixed.methods.result import SetResult
 

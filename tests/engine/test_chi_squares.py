@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from gsmixed.engine.chi_squares import projection_tail, weighted_chi_square_tail
+from gsmixed.ancova.chi_squares import projection_tail, weighted_chi_square_tail
 
 
 @pytest.mark.parametrize("df", [1, 2, 7.5, 400])

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from gsmixed.arrays import Floats
 from gsmixed.data.samples import column, levels
-from gsmixed.data.study import Study
-from gsmixed.design.columns import Coder
-from gsmixed.design.formula import Term
-from gsmixed.engine.layout import Floats
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.parsing import Term
+from gsmixed.study import Study
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array, hstack
 
-from gsmixed.engine.chunks import Indices, gather, padded_chunks
-from gsmixed.engine.layout import Floats
-from gsmixed.engine.parallel import in_parallel
+from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.chunks import gather, padded_chunks
+from gsmixed.batch.parallel import in_parallel
 
 _CHUNK_SETS, _CHUNK_FLOATS = 128, 2**21
 

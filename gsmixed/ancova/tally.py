@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from gsmixed.engine.chunks import Indices
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats, Indices
 
 
 def count_max_t(draws: Floats, observed: Floats) -> Indices:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gsmixed.arrays import Floats
 from gsmixed.data.samples import column, levels, numbers
-from gsmixed.design.arithmetic import compute, function_name, leading_power, parse_expression
-from gsmixed.design.curves import USAGE, curve_basis
-from gsmixed.engine.layout import Floats
 from gsmixed.errors import InputError, examples
+from gsmixed.formula.arithmetic import compute, function_name, leading_power, parse_expression
+from gsmixed.formula.curves import USAGE, curve_basis
 
 Points = Mapping[str, Sequence[Any]]  # values of some sample columns, at which to read the model
 Reader = Callable[[Points | None], Floats]  # gives (points, k) columns, or the samples' for None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats
 from gsmixed.errors import InputError
 
 Basis = Callable[[Floats], Floats]  # from (n,) values to (n, k) columns, the constant left out

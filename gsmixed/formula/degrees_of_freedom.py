@@ -5,9 +5,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.design.hypothesis import Hypothesis
-from gsmixed.design.random_effects import RandomEffect
-from gsmixed.engine.layout import Floats, Layout, new_directions
+from gsmixed.arrays import Floats, new_directions
+from gsmixed.engine.layout import Layout
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.formula.random_effects import RandomEffect
 
 DfRule = Literal["capped", "satterthwaite", "containment"]
 

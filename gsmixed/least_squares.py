@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats
 
 _CHUNK_FLOATS = 2**22
 

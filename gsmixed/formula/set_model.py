@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gsmixed.design import random_effects as effects_of
-from gsmixed.design.columns import Coder
-from gsmixed.design.formula import Bar, Formula, Term, quote
-from gsmixed.design.hypothesis import Hypothesis
-from gsmixed.design.random_effects import RandomEffect, grouping_columns
-from gsmixed.design.subjects import Subjects
-from gsmixed.engine.layout import new_directions
+from gsmixed.arrays import new_directions
 from gsmixed.errors import InputError
+from gsmixed.formula import random_effects as effects_of
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.formula.parsing import Bar, Formula, Term, quote
+from gsmixed.formula.random_effects import RandomEffect, grouping_columns
+from gsmixed.formula.units import Subjects
 
 GENE, ARRAY = "gene", "array"
 MAX_UNSTRUCTURED_GENE, MAX_UNSTRUCTURED_SUBJECT = 4, 2  # columns of a default term

@@ -3,7 +3,7 @@ import pytest
 from examples import changed, independent, some_sets
 
 import gsmixed as gs
-from gsmixed.design.formula import parse_formula
+from gsmixed.formula.parsing import parse_formula
 
 SETS = some_sets(3)
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from gsmixed.data.study import Study
-from gsmixed.design.columns import Coder, Columns
-from gsmixed.design.contrasts import Contrast, contrast_row
-from gsmixed.design.formula import Formula, Term, label, parse_formula, parse_terms
-from gsmixed.engine.layout import Floats, new_directions
+from gsmixed.arrays import Floats, new_directions
 from gsmixed.errors import InputError, examples
+from gsmixed.formula.columns import Coder, Columns
+from gsmixed.formula.contrasts import Contrast, contrast_row
+from gsmixed.formula.parsing import Formula, Term, label, parse_formula, parse_terms
+from gsmixed.study import Study
 
 Test = str | Sequence[str] | Contrast | Sequence[Contrast] | Mapping[str, float] | None
 

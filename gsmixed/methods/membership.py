@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from gsmixed.data.advice import date_note
 from gsmixed.data.gene_sets import GeneSets, GeneSetSource, read_gene_sets
 from gsmixed.data.identifiers import matching_hint
-from gsmixed.data.study import Study
 from gsmixed.errors import InputError, examples
+from gsmixed.study import Study
 
 
 @dataclass(frozen=True)

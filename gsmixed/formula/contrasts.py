@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gsmixed.arrays import Floats
 from gsmixed.data.samples import column, levels, numbers
-from gsmixed.design.columns import Columns
-from gsmixed.design.factors import Points
-from gsmixed.engine.layout import Floats
 from gsmixed.errors import InputError, examples
+from gsmixed.formula.columns import Columns
+from gsmixed.formula.factors import Points
 
 MAX_CONTRASTS = 500
 

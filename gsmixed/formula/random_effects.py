@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from gsmixed.arrays import Floats, new_directions
 from gsmixed.data.samples import column, levels
-from gsmixed.design.columns import Coder, Columns
-from gsmixed.design.formula import Bar, Term, label
 from gsmixed.engine.covariance import parameter_counts
-from gsmixed.engine.layout import Floats, RandomTerm, new_directions
+from gsmixed.engine.layout import RandomTerm
 from gsmixed.errors import InputError
+from gsmixed.formula.columns import Coder, Columns
+from gsmixed.formula.parsing import Bar, Term, label
 
 MAX_PARAMETERS = 40
 _DENSE_SAMPLES = 400

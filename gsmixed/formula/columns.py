@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gsmixed.design.factors import Factor, Points, Reader, evaluate_factor
-from gsmixed.design.formula import Term, label
-from gsmixed.engine.layout import RANK_TOLERANCE, Floats
+from gsmixed.arrays import RANK_TOLERANCE, Floats
 from gsmixed.errors import InputError, examples
+from gsmixed.formula.factors import Factor, Points, Reader, evaluate_factor
+from gsmixed.formula.parsing import Term, label
 
 MAX_COLUMNS = 500
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gsmixed.arrays import Floats
 from gsmixed.data.checks import refuse_cells
-from gsmixed.design.columns import Coder
-from gsmixed.design.formula import parse_formula
-from gsmixed.engine.layout import Floats
-from gsmixed.engine.least_squares import fit_genes
 from gsmixed.errors import InputError, examples
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.parsing import parse_formula
+from gsmixed.least_squares import fit_genes
 
 _TALLIES = "__[a-z_]+|N_(?:unmapped|multimapping|noFeature|ambiguous)"  # HTSeq's and STAR's rows of unassigned reads
 _FEWEST_GENES = 20

@@ -11,14 +11,13 @@ from math import factorial, prod
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.data.study import Study
-from gsmixed.design.columns import Coded, Coder, Columns
-from gsmixed.design.hypothesis import Hypothesis
-from gsmixed.design.random_effects import grouping_columns, level_codes
-from gsmixed.design.subjects import Subjects, repeated_subjects
-from gsmixed.engine.chunks import Indices
-from gsmixed.engine.layout import Floats, new_directions
+from gsmixed.arrays import Floats, Indices, new_directions
 from gsmixed.errors import InputError, examples
+from gsmixed.formula.columns import Coded, Coder, Columns
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.formula.random_effects import grouping_columns, level_codes
+from gsmixed.formula.units import Subjects, repeated_subjects
+from gsmixed.study import Study
 
 MAX_PERMUTATIONS = 100_000_000
 

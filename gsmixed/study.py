@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from gsmixed.data import advice, checks
 from gsmixed.data.samples import SampleSource, column, levels, numbers
 from gsmixed.data.sources import ExpressionSource, read_experiment
+from gsmixed.data.subjects import choose_subject
 from gsmixed.data.tables import as_names
 from gsmixed.data.times import infer_time, with_numeric_time
 from gsmixed.errors import InputError, InputWarning, examples
@@ -26,6 +28,7 @@ class Study:
         samples: A DataFrame or a path. It can be left out if `expression` describes its samples.
         time: The time column. It is inferred when only one has a name like "time" or "day".
         subject: The column that tells which samples come from the same person, animal or culture.
+            By default, a column that is evidently the subject is used. `False` says that samples are independent.
         weights: Each cell's precision, shaped like `expression`. A cell of weight 0 is missing.
         layer: The AnnData layer to use in place of `X`.
         check_scale: Refuse values that are plainly raw counts or unlogged intensities.
@@ -39,7 +42,7 @@ class Study:
         samples: SampleSource | None = None,
         *,
         time: str | None = None,
-        subject: str | None = None,
+        subject: str | Literal[False] | None = None,
         weights: ExpressionSource | NDArray[np.float64] | None = None,
         layer: str | None = None,
         check_scale: bool = True,
@@ -49,8 +52,9 @@ class Study:
         if check_scale:
             checks.check_log_scale(values)
         self.time = infer_time(table) if time is None else str(column(table, time).name)
-        self.subject = None if subject is None else str(column(table, subject).name)
         self.samples = with_numeric_time(table, self.time)
+        self.subject_given = subject is not None
+        self.subject = choose_subject(self.samples, self.time, subject)
         self.weights = None if weights is None else checks.align_weights(weights, values)
         self.expression = values if self.weights is None else values.where(self.weights > 0)
         self.baseline_groups: pd.Series | None = None
@@ -68,7 +72,7 @@ class Study:
         *,
         formula: str | None = None,
         time: str | None = None,
-        subject: str | None = None,
+        subject: str | Literal[False] | None = None,
         layer: str | None = None,
         min_count: float = 10,
     ) -> "Study":
@@ -77,7 +81,7 @@ class Study:
         A gene is kept if it has about `min_count` reads in as many samples as the smallest group of
         `formula` has. Without a formula the weights ignore the design, and three samples suffice.
         """
-        from gsmixed.design.counts import voom
+        from gsmixed.data.counts import voom
 
         raw = cls(counts, samples, time=time, subject=subject, layer=layer, check_scale=False)
         step = "Counts were filtered, normalised by TMM, and turned into log-CPM with voom weights."
@@ -90,7 +94,7 @@ class Study:
         samples: SampleSource | None = None,
         *,
         time: str | None = None,
-        subject: str | None = None,
+        subject: str | Literal[False] | None = None,
         layer: str | None = None,
         offset: float = 1,
     ) -> "Study":
@@ -116,11 +120,6 @@ class Study:
         """The row of each gene that can be analysed."""
         rows = np.flatnonzero(~self.expression.index.isin(self.constant_genes))
         return dict(zip(self.expression.index[rows].tolist(), rows.tolist(), strict=True))
-
-    @cached_property
-    def likely_subjects(self) -> list[str]:
-        """Columns that look like subject ids, if none was declared."""
-        return [] if self.subject else advice.likely_subjects(self.samples, self.time)
 
     def subset(self, samples: "Sequence[str] | pd.Index | pd.Series") -> "Study":
         """The study on some samples, given by name or as a boolean Series over `self.samples`."""
@@ -180,7 +179,7 @@ class Study:
         """The same study with other values, for some of its genes and samples."""
         study = copy(self)
         study.preparation = [*self.preparation, *steps]
-        for cached in ("constant_genes", "gene_rows", "likely_subjects"):
+        for cached in ("constant_genes", "gene_rows"):
             vars(study).pop(cached, None)
         study.expression, study.samples = expression, self.samples.loc[expression.columns]
         study.weights = None if weights is None else weights.loc[expression.index, expression.columns]

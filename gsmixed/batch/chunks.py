@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.engine.layout import Floats
-
-Indices = NDArray[np.intp]
+from gsmixed.arrays import Floats, Indices
 
 
 class Chunk(NamedTuple):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmixed.design.subjects import Subjects
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats
+from gsmixed.formula.units import Subjects
 
 _WORKING_RATIO = 10.0  # of the variance between subjects to that within: it sets efficiency, not validity
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsmixed.engine.layout import Floats
+from gsmixed.arrays import Floats
 
 _STEP = 0.2
 _NODES = np.arange(0, 22, _STEP)

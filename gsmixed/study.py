@@ -15,7 +15,7 @@ from gsmixed.data.samples import SampleSource, column, levels, numbers
 from gsmixed.data.sources import ExpressionSource, read_experiment
 from gsmixed.data.subjects import choose_subject
 from gsmixed.data.tables import as_names
-from gsmixed.data.times import infer_time, with_numeric_time
+from gsmixed.data.times import infer_time, parse_times
 from gsmixed.errors import InputError, InputWarning, examples
 from gsmixed.output import source_paths
 
@@ -52,11 +52,16 @@ class Study:
         if check_scale:
             checks.check_log_scale(values)
         self.time = infer_time(table) if time is None else str(column(table, time).name)
-        self.samples = with_numeric_time(table, self.time)
+        times = None if self.time is None else parse_times(table[self.time])
+        self.time_unit = times.unit if times else None
+        if times and table[self.time].dtype.kind not in "fiu":
+            table[self.time] = times.values
+        self.samples = table
         self.subject_given = subject is not None
         self.subject = choose_subject(self.samples, self.time, subject)
         self.weights = None if weights is None else checks.align_weights(weights, values)
         self.expression = values if self.weights is None else values.where(self.weights > 0)
+        self.labels = pd.Series(values.index, values.index, name="label")  # the name to show for each gene
         self.baseline_groups: pd.Series | None = None
         self.preparation: list[str] = []  # what was done to the values, for a report
         self.sources = source_paths(expression, samples, weights)
@@ -182,6 +187,7 @@ class Study:
         for cached in ("constant_genes", "gene_rows"):
             vars(study).pop(cached, None)
         study.expression, study.samples = expression, self.samples.loc[expression.columns]
+        study.labels = self.labels.loc[expression.index]
         study.weights = None if weights is None else weights.loc[expression.index, expression.columns]
         study.baseline_groups = None if self.baseline_groups is None else self.baseline_groups[expression.columns]
         return study

@@ -19,17 +19,28 @@ _ENRICHR_WEIGHT = re.compile(r",\d+\.\d+$")
 
 
 class GeneSets(Mapping[str, tuple[str, ...]]):
-    """Set names to gene ids. `descriptions` holds the text that some sets have."""
+    """Set names to gene ids.
+
+    `descriptions` holds the text that some sets have, and `negative` each set's genes that have a negative weight.
+    `labels` names genes for display, and `preparation` says how the sets were changed, for a report.
+    """
 
     def __init__(
         self,
         genes: Mapping[str, Iterable[str]],
         descriptions: Mapping[str, str] | None = None,
         sources: Iterable[Path] = (),
+        *,
+        negative: Mapping[str, Iterable[str]] | None = None,
+        labels: Mapping[str, str] | None = None,
+        preparation: Iterable[str] = (),
     ) -> None:
         self._genes = {name: tuple(members) for name, members in genes.items()}
         self.descriptions = dict(descriptions or {})
         self.sources = list(sources)  # files, which no output may replace
+        self.negative = {name: frozenset(members) for name, members in (negative or {}).items() if name in genes}
+        self.labels = dict(labels or {})
+        self.preparation = list(preparation)
 
     @cached_property
     def genes(self) -> set[str]:

@@ -1,56 +1,190 @@
-"""Puts labels such as `0h, 6h, 12h` or `visit2, visit10` in the order that people mean."""
+"""The one parser for time: durations such as `6h` or `Day-3`, and dates, whatever the file or dtype."""
 
 import re
+import unicodedata
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-_HOURS = {
-    **dict.fromkeys(["s", "sec", "second"], 1 / 3600),
-    **dict.fromkeys(["min", "minute"], 1 / 60),
-    **dict.fromkeys(["h", "hr", "hour", "hpi", "hpf"], 1.0),
-    **dict.fromkeys(["d", "day", "dpi", "dpf"], 24.0),
-    **dict.fromkeys(["w", "wk", "week"], 168.0),
-    **dict.fromkeys(["mo", "month"], 730.5),
-    **dict.fromkeys(["y", "yr", "year"], 8766.0),
+from gsmixed.arrays import Floats
+from gsmixed.errors import InputError, examples
+
+_UNITS = {
+    "seconds": (1 / 3600, "s sec second"),
+    "minutes": (1 / 60, "min minute mn"),
+    "hours": (1.0, "h hr hour hpi hpf hpt zt ct"),
+    "days": (24.0, "d day dpi dpf dpt"),
+    "weeks": (168.0, "w wk week wpi"),
+    "months": (730.5, "mo mth month"),
+    "years": (8766.0, "y yr year"),
 }
-_NUMBER = r"-?\d+(?:\.\d+)?"
-_DURATION = re.compile(rf"({_NUMBER})[ _]?([a-z]+)|([a-z]+)[ _]?({_NUMBER})")
+_UNIT_OF = {word + end: unit for unit, (_, words) in _UNITS.items() for word in words.split() for end in ("", "s")}
+_NUMBER = r"\d+(?:[.,]\d+)?|\.\d+"
+_UNIT_FIRST = re.compile(rf"([a-z]+)([ _.:-]*\+?)({_NUMBER})")
+_UNIT_LAST = re.compile(rf"({_NUMBER})[ _-]*([a-z]+)\.?[ _]*")
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d))?")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_HOUR = r"(?:[ t]\d\d?:\d\d.*)?"
+_YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d\d?\1\d\d?{_HOUR}")
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(?:\d\d){{1,2}}{_HOUR}")
+_MONTH_NAMED = re.compile(rf"(?:\d\d?[-. ]*{_MONTH}[-., ]*|{_MONTH}[-. ]+\d\d?[-, ]+)(?:\d\d){{1,2}}{_HOUR}")
 _FIRST = {"screening": -3, "pre": -2, "before": -2, "baseline": -1}
-_TIME_NAMES = {"time", "timepoint", "time_point", "minute", "hour", "day", "week", "month", "year"}
+_TIME_NAME = re.compile(r"time|time[ _.]?point|(?:minute|hour|day|week|month|year)s?|times|time[ _.]?points")
+_NAME_WITH_UNIT = re.compile(r"time[ _.(\[]+(?:in[ _])?([a-z]+)[)\].]?")
+
+
+class Times(NamedTuple):
+    values: Floats  # NaN where a cell is empty
+    unit: str | None
 
 
 def infer_time(samples: pd.DataFrame) -> str | None:
-    likely = [name for name in samples.columns if name.lower().removesuffix("s") in _TIME_NAMES]
+    names = {name: name.lower() for name in samples.columns}
+    likely = [name for name, plain in names.items() if _TIME_NAME.fullmatch(plain)]
+    likely = likely or [name for name, plain in names.items() if plain.startswith("time") and _unit_in_name(plain)]
     return likely[0] if len(likely) == 1 else None
 
 
-def durations(labels: list[str]) -> list[float] | None:
-    """If all are durations: their numbers, in the unit that most of them use."""
-    amounts, units = [], []
-    for text in labels:
-        if re.fullmatch(r"0+(\.0*)?", text.strip()):  # the same in any unit
-            amounts.append(0.0)
-            units.append(0.0)
-            continue
-        match = _DURATION.fullmatch(text.strip().lower())
-        word = (match[2] or match[3]) if match else ""
-        unit = _HOURS.get(word, _HOURS.get(word.removesuffix("s")))
-        if match is None or unit is None:
+def parse_times(column: pd.Series) -> Times | None:
+    """None if the column holds labels with no amount, such as `pre` and `post`."""
+    named_unit = _unit_in_name(str(column.name).lower())
+    if column.dtype.kind in "fiu":
+        return Times(column.to_numpy(float, na_value=np.nan), named_unit)
+    if (days := elapsed_days(column)) is not None:
+        return Times(days, "days")
+    codes, labels = _distinct(column)
+    if labels and all(re.fullmatch(rf"[-+]?(?:{_NUMBER})", label) for label in labels):
+        parsed = Times(np.array([_number(label) for label in labels]), named_unit)
+    elif (found := _durations(labels, f"Column {column.name!r}")) is not None:
+        parsed = found
+    else:
+        return None
+    return Times(np.append(parsed.values, np.nan)[codes], parsed.unit)
+
+
+def elapsed_days(column: pd.Series) -> Floats | None:
+    """Dates as days from the first, and timedeltas as days. None for anything else."""
+    if column.dtype.kind not in "mM":
+        codes, labels = _distinct(column)
+        if (dates := _dates(labels, f"Column {column.name!r}")) is None:
             return None
-        amounts.append(float(match[1] or match[4]))
-        units.append(unit)
-    common = max(sorted(set(units) - {0}), key=units.count, default=1)
-    return [amount * (unit / common) for amount, unit in zip(amounts, units, strict=True)]
+        column = pd.Series(dates).reindex(codes)
+    elapsed = column - column.min() if column.dtype.kind == "M" else column
+    return np.asarray(elapsed.to_numpy() / np.timedelta64(1, "D"), float)
 
 
-def with_numeric_time(samples: pd.DataFrame, time: str | None) -> pd.DataFrame:
-    if time is None or samples[time].dtype.kind != "O" or isinstance(samples[time].dtype, pd.CategoricalDtype):
-        return samples
-    labels = samples[time].dropna().unique().tolist()
-    numbers = durations(list(map(str, labels))) if labels else None
-    if numbers is None:
-        return samples
-    return samples.assign(**{time: samples[time].map(dict(zip(labels, numbers, strict=True))).astype(float)})
+def natural_order(labels: list[str]) -> list[str]:
+    """As people mean it: `30min, 6h, 2d`, `visit2, visit10`, `pre, post`."""
+    first = sorted((text for text in labels if _earliness(text)), key=_sort_key)
+    rest = sorted((text for text in labels if not _earliness(text)), key=_sort_key)
+    plain = [_plain(text) for text in rest]
+    try:
+        dates, durations = _dates(plain, ""), _durations(plain, "", any_unit=True)
+    except InputError:  # their order is unclear, but they still serve as labels
+        return first + rest
+    amounts = durations.values if durations else np.zeros(len(rest)) if dates is None else dates
+    return first + [rest[place] for place in np.argsort(amounts, kind="stable")]
+
+
+def _distinct(column: pd.Series) -> tuple["np.typing.NDArray[np.intp]", list[str]]:
+    """An empty cell has the code -1."""
+    cells = [None if pd.isna(cell) else _plain(str(cell)) or None for cell in column.tolist()]
+    codes, labels = pd.factorize(np.array(cells, object))
+    return codes, labels.tolist()
+
+
+def _plain(label: str) -> str:
+    return re.sub("[−–—‐]", "-", unicodedata.normalize("NFKC", label)).strip().lower()
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def _unit_in_name(name: str) -> str | None:
+    match = _NAME_WITH_UNIT.fullmatch(name)
+    return _UNIT_OF.get(match[1] if match else name)
+
+
+def _durations(labels: list[str], where: str, any_unit: bool = False) -> Times | None:
+    """In the unit that most labels use. With `any_unit`, a word that they all share will do, as in `T-1, T0`."""
+    prefixed = {label: match for label in labels if (match := _UNIT_FIRST.fullmatch(label))}
+    parts = [_parts(label, prefixed.get(label)) for label in labels]
+    words = {word for each in parts for _, word in each or ()}
+    if None in parts or not words or (words - _UNIT_OF.keys() - {"m"} and not (any_unit and len(words) == 1)):
+        return None
+    negative = _below_zero(prefixed, where)
+    units = {word: _UNIT_OF.get(word) or _unit_of_m(words, labels, where) for word in words}
+    hours = {word: _UNITS[unit][0] if unit else 1.0 for word, unit in units.items()}
+    leading = [each[0][1] for each in parts if each]
+    common = max(
+        sorted(set(leading), key=hours.__getitem__), key=lambda word: sum(units[w] == units[word] for w in leading)
+    )
+    amounts = [sum(amount * (hours[word] / hours[common]) for amount, word in each or ()) for each in parts]
+    signs = [-1 if label in negative or label.startswith("-") else 1 for label in labels]
+    return Times(np.multiply(amounts, signs) + 0.0, units[common])
+
+
+def _parts(label: str, prefixed: re.Match[str] | None) -> list[tuple[float, str]] | None:
+    """Amounts and their units, without sign: `1h30min` has two, and a bare 0 none."""
+    if prefixed:
+        return [(_number(prefixed[3]), prefixed[1])]
+    label = re.sub(r"^(?:[-+]|t[ _=]?(?=\d))", "", label)
+    if re.fullmatch(r"0+(\.0*)?", label):
+        return []
+    if clock := _CLOCK.fullmatch(label):
+        days, hours, minutes, seconds = (float(part or 0) for part in clock.groups())
+        return [(24 * days + hours, "h"), (minutes, "min"), (seconds, "s")]
+    label = re.sub(r"(?<=\dh)([0-5]\d)$", r"\1min", label)
+    if not label or _UNIT_LAST.sub("", label):
+        return None
+    return [(_number(amount), word) for amount, word in _UNIT_LAST.findall(label)]
+
+
+def _below_zero(prefixed: dict[str, re.Match[str]], where: str) -> set[str]:
+    """A dash after the unit joins `Day-0, Day-3`, and is a minus in `D-1, D0, D7`. The other labels tell which."""
+    dashes = {label: match[2].count("-") for label, match in prefixed.items()}
+    joining = min(dashes.values(), default=0)
+    negative = {label for label, count in dashes.items() if count > joining}
+    zeros = {label for label, match in prefixed.items() if not _number(match[3])}
+    if negative & zeros or (negative and not joining and not prefixed.keys() - negative - zeros):
+        raise InputError(
+            f"{where} has {examples(prefixed)}, where a dash may or may not be a minus sign. "
+            "Write the times as plain numbers."
+        )
+    return negative
+
+
+def _unit_of_m(words: set[str], labels: list[str], where: str) -> str | None:
+    """Minutes beside hours, and months beside weeks. Alone, its unit does not matter."""
+    others = {_UNIT_OF[word] for word in words if word in _UNIT_OF}
+    short, long = others & {"seconds", "minutes", "hours"}, others & {"weeks", "months", "years"}
+    if others and bool(short) == bool(long):
+        raise InputError(f"{where} has {examples(labels)}, where m may be minutes or months. Write 'min' or 'mo'.")
+    return "minutes" if short else "months" if long else None
+
+
+def _dates(labels: list[str], where: str) -> pd.DatetimeIndex | None:
+    forms = (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED)
+    if not labels or not all(any(form.fullmatch(label) for form in forms) for label in labels):
+        return None
+    numeric = [match for label in labels if (match := _YEAR_LAST.fullmatch(label))]
+    day_first = any(int(match[1]) > 12 or match[2] == "." for match in numeric)  # no country writes month.day.year
+    month_first = any(int(match[3]) > 12 for match in numeric)
+    if day_first == month_first and any(int(match[1]) != int(match[3]) for match in numeric):
+        raise InputError(
+            f"{where} has dates such as {examples(labels, 3)}, which are ambiguous: the day or the month may come "
+            "first. Write them year first, as in 2024-03-01, or use C(...) in the formula if they are only labels."
+        )
+    dates = []
+    for label in labels:
+        swapped = re.sub(r"^(\d+)\D(\d+)\D", r"\2/\1/", label) if day_first and _YEAR_LAST.fullmatch(label) else label
+        try:
+            dates.append(pd.Timestamp(swapped.upper()))
+        except ValueError:
+            raise InputError(f"{where} has the date {label!r}, which does not exist. Correct it.") from None
+    return pd.to_datetime(dates, utc=True)
 
 
 def _earliness(text: str) -> int:
@@ -59,13 +193,6 @@ def _earliness(text: str) -> int:
     return _FIRST.get(word[0].casefold(), 0) if word else 0
 
 
-def natural_order(labels: list[str]) -> list[str]:
-    if labels and (numbers := durations(labels)):
-        return [text for _, text in sorted(zip(numbers, labels, strict=True))]
-
-    def key(text: str) -> tuple[int, list[str | float], str]:
-        pieces = re.split(r"((?:^-)?\d+(?:\.\d+)?)", text.casefold())
-        return _earliness(text), [float(x) if i % 2 else x for i, x in enumerate(pieces)], text
-
-    first = sorted((text for text in labels if _earliness(text)), key=key)
-    return first + natural_order([text for text in labels if text not in first]) if first else sorted(labels, key=key)
+def _sort_key(text: str) -> tuple[int, list[str | float], str]:
+    pieces = re.split(r"((?:^-)?\d+(?:\.\d+)?)", text.casefold())
+    return _earliness(text), [float(piece) if place % 2 else piece for place, piece in enumerate(pieces)], text

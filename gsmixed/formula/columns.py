@@ -18,7 +18,7 @@ import pandas as pd
 from gsmixed.arrays import RANK_TOLERANCE, Floats
 from gsmixed.errors import InputError, examples
 from gsmixed.formula.factors import Factor, Points, Reader, evaluate_factor
-from gsmixed.formula.parsing import Term, label
+from gsmixed.formula.parsing import Bar, Term, label
 
 MAX_COLUMNS = 500
 
@@ -114,6 +114,17 @@ class Coder:
 
     def variables(self, terms: Iterable[Term]) -> list[str]:
         return list(dict.fromkeys(name for term in terms for text in term for name in self.factor(text).variables))
+
+    def check_grouping(self, bar: Bar) -> None:
+        """A measurement after the bar is more likely a slip than a set of labels."""
+        names = {text.strip("`").lower() for text in bar.grouping if not bar.declared}
+        for name, values in self.samples.items():
+            is_grouping = str(name).lower() in names and name != self.subject
+            if is_grouping and values.dtype.kind == "f" and (values % 1 > 0).any():
+                raise InputError(
+                    f"{bar} groups samples by {name}, which holds fractional numbers: {examples(values.unique(), 3)}. "
+                    f"Make a continuous variable a fixed term. If they are labels, write C({name}) after the bar."
+                )
 
     def columns(self, terms: tuple[Term, ...], description: str) -> Columns:
         """Fewer columns than samples, and none aliased. `description` names the terms in messages."""

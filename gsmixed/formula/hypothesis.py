@@ -3,17 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
+import pandas as pd
 
 from gsmixed.arrays import Floats, new_directions
 from gsmixed.errors import InputError, examples
 from gsmixed.formula.columns import Coder, Columns
 from gsmixed.formula.contrasts import Contrast, contrast_row
 from gsmixed.formula.parsing import Formula, Term, label, parse_formula, parse_terms
-from gsmixed.study import Study
 
 Test = str | Sequence[str] | Contrast | Sequence[Contrast] | Mapping[str, float] | None
+
+
+class Experiment(Protocol):
+    """What a hypothesis needs to know beyond the sample table. A Study is one."""
+
+    time: str | None
+    baseline_groups: pd.Series | None  # of each sample, if groups were standardized to their own baselines
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ class Hypothesis:
 
 
 def build_hypothesis(
-    study: Study, coder: Coder, formula: Formula, test: Test, reduced: str | None = None
+    study: Experiment, coder: Coder, formula: Formula, test: Test, reduced: str | None = None
 ) -> Hypothesis:
     """For a gene set method, which has no use for the genes' level."""
     if () not in formula.fixed:
@@ -73,7 +81,7 @@ def build_hypothesis(
     return hypothesis
 
 
-def check_difference(study: Study, hypothesis: Hypothesis) -> None:
+def check_difference(study: Experiment, hypothesis: Hypothesis) -> None:
     if () in hypothesis.terms:
         raise InputError(f"{hypothesis.label} is a level, not a difference. Its weights must sum to 0.")
     if study.baseline_groups is not None:

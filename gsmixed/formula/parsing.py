@@ -1,7 +1,7 @@
 """Parses Wilkinson formulas with lme4's bars. Nothing here looks at data, or evaluates any text."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import formulaic
@@ -24,6 +24,7 @@ class Bar:
     terms: tuple[Term, ...]
     grouping: Term
     isotropic: bool = False
+    declared: bool = field(default=False, compare=False)  # the grouping was written as C(...)
 
     def __str__(self) -> str:
         return f"{'iso' if self.isotropic else ''}({write_terms(self.terms)} | {label(self.grouping)})"
@@ -134,11 +135,12 @@ def _check_powers(masked: str, text: str) -> None:
 
 def _parse_bar(left: str, right: str, bar: str, isotropic: bool) -> list[Bar]:
     terms = parse_terms(left)
-    groupings = [term for term in parse_terms(re.sub(r"\b(?:C|factor|as\.factor)\(([^()]*)\)", r"\1", right)) if term]
+    bare, declared = re.subn(r"\b(?:C|factor|as\.factor)\(([^()]*)\)", r"\1", right)
+    groupings = [term for term in parse_terms(bare) if term]
     if not terms or not groupings:
         raise InputError(f"The random term ({left}{bar}{right}) has an empty side. An example is (1 | batch).")
     parts = [(term,) for term in terms] if bar == "||" and not isotropic else [terms]
-    return [Bar(part, grouping, isotropic) for grouping in groupings for part in parts]
+    return [Bar(part, grouping, isotropic, bool(declared)) for grouping in groupings for part in parts]
 
 
 def _mask_quoted(text: str) -> str:

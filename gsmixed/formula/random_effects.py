@@ -50,6 +50,7 @@ def level_codes(coder: Coder, names: Sequence[str]) -> NDArray[np.intp]:
 
 def bar_effects(bar: Bar, codes: NDArray[np.intp], coder: Coder) -> list[RandomEffect]:
     """Columns are orthogonal, and each level's have a length near 1."""
+    coder.check_grouping(bar)
     columns, scale = coder.columns(bar.terms, str(bar)), np.sqrt(codes.max() + 1)
     if not bar.isotropic:
         term = RandomTerm(codes, scale * columns.factorisation[0][:, None])

@@ -41,7 +41,7 @@ def gene_effects(batch: Batch, hypothesis: Hypothesis, membership: Membership) -
 
     starts = membership.starts
     counts = np.add.reduceat(beyond > 0, starts, dtype=np.intp)
-    names = membership.genes[membership.rows[batch.ranking]].tolist()
+    names = membership.labels[membership.rows[batch.ranking]].tolist()
     spans = zip(starts.tolist(), (starts + np.minimum(counts, LISTED)).tolist(), strict=True)
     return GeneEffects(
         rows=membership.rows[batch.ranking],

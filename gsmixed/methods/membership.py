@@ -18,7 +18,10 @@ from gsmixed.study import Study
 
 @dataclass(frozen=True)
 class Membership:
-    """The sets to test. `rows` lists their places in `genes`, one set after another."""
+    """The sets to test. `rows` lists their places in `genes`, one set after another.
+
+    A gene that has a negative weight in some sets and not in others is in `genes` twice, once with each sign.
+    """
 
     names: pd.Index
     descriptions: list[str]
@@ -26,6 +29,8 @@ class Membership:
     rows: NDArray[np.intp]
     genes: NDArray[np.object_]  # those in any set
     study_rows: NDArray[np.intp]  # of those genes
+    signs: NDArray[np.intp]  # 1, or -1 for a gene that is turned over
+    labels: NDArray[np.object_]  # the names to show
     skipped: pd.DataFrame
     sets: GeneSets  # as they were given
     note: str | None = None
@@ -58,13 +63,26 @@ class Membership:
             np.arange(len(rows)),
             self.genes[rows],
             self.study_rows[rows],
+            self.signs[rows],
+            self.labels[rows],
             self.skipped,
             self.sets,
         )
 
-    def as_mapping(self) -> dict[str, list[str]]:
-        members = np.split(self.genes[self.rows], self.starts[1:])
-        return {name: genes.tolist() for name, genes in zip(self.names, members, strict=True)}
+    def as_mapping(self) -> GeneSets:
+        members = dict(zip(self.names, np.split(self.rows, self.starts[1:]), strict=True))
+        return GeneSets(
+            {name: self.genes[rows].tolist() for name, rows in members.items()},
+            negative={name: self.genes[rows[self.signs[rows] < 0]].tolist() for name, rows in members.items()},
+        )
+
+
+def gene_labels(study: Study, sets: GeneSets) -> pd.Series:
+    """The study's own name for each gene or, where it has none, the id map's."""
+    if not sets.labels:
+        return study.labels
+    named = [label if label != gene else sets.labels.get(str(gene), label) for gene, label in study.labels.items()]
+    return pd.Series(named, study.labels.index, name="label")
 
 
 def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int) -> Membership:
@@ -78,12 +96,13 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
     members = list(sets.values())
     listed = np.fromiter(map(len, members), np.intp, len(members))
     rows = np.fromiter(map(study.gene_rows.get, chain.from_iterable(members), repeat(-1)), np.intp, listed.sum())
-    n_genes = len(study.expression)
+    n_signed = 2 * len(study.expression)  # each row of the study, upright and turned over
+    signed_rows = 2 * rows + _is_negative(sets, listed)
     # Sorting puts a gene that a set lists twice side by side.
-    pairs = np.sort((np.repeat(np.arange(len(sets)), listed) * n_genes + rows)[rows >= 0])
+    pairs = np.sort((np.repeat(np.arange(len(sets)), listed) * n_signed + signed_rows)[rows >= 0])
     if not len(pairs):
         raise InputError(f"No gene of any set is in the study. {_both_sides(study, sets)} {_cure(study, sets)}")
-    owners, rows = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], n_genes)
+    owners, rows = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], n_signed)
     sizes = np.bincount(owners, minlength=len(sets))
     kept = (sizes >= max(min_size, 1)) & (sizes <= max_size)
     if not kept.any():
@@ -94,7 +113,8 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
         )
 
     rows = rows[kept[owners]]
-    used = np.bincount(rows, minlength=n_genes) > 0
+    used = np.bincount(rows, minlength=n_signed) > 0
+    study_rows, turned = np.divmod(np.flatnonzero(used), 2)
     names = np.array(list(sets), object)
     left = sizes[~kept]
     reasons = np.where(left > max_size, f"more than {max_size} measured genes", f"fewer than {min_size} measured genes")
@@ -104,12 +124,23 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
         descriptions=list(map(sets.descriptions.get, names[kept], repeat(""))),
         sizes=sizes[kept],
         rows=(np.cumsum(used) - 1)[rows],
-        genes=study.expression.index.to_numpy(object)[used],
-        study_rows=np.flatnonzero(used),
+        genes=study.expression.index.to_numpy(object)[study_rows],
+        study_rows=study_rows,
+        signs=1 - 2 * turned,
+        labels=gene_labels(study, sets).to_numpy(object)[study_rows],
         skipped=pd.DataFrame(skipped, pd.Index(names[~kept], name="set")),
         sets=sets,
         note=_note(study, sets, len(pairs) == listed.sum()),
     )
+
+
+def _is_negative(sets: GeneSets, listed: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """For each gene of each set."""
+    flags = np.zeros(listed.sum(), bool)
+    for (name, genes), end in zip(sets.items(), np.cumsum(listed), strict=True) if sets.negative else ():
+        if negative := sets.negative.get(name):
+            flags[end - len(genes) : end] = [gene in negative for gene in genes]
+    return flags
 
 
 def _both_sides(study: Study, sets: GeneSets) -> str:

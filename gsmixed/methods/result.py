@@ -18,7 +18,7 @@ from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.units import repeated_subjects
 from gsmixed.least_squares import fit_genes
-from gsmixed.methods.membership import Membership
+from gsmixed.methods.membership import Membership, gene_labels
 from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.scaling import set_cells
 from gsmixed.methods.themes import group_by_overlap
@@ -89,6 +89,18 @@ class SetResult:
         self._analysis, self._membership = analysis, analysis.membership
         self._themes: dict[tuple[float, float], pd.Series] = {}
         self._inputs = [*analysis.study.sources, *analysis.membership.sets.sources]
+
+    @cached_property
+    def gene_labels(self) -> pd.Series:
+        """The name to show for each gene id: from the study's symbols or the id map, or else the id itself."""
+        return gene_labels(self.study, self._membership.sets)
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table whose last index level is gene ids, with a first column `label` if genes have other names."""
+        if (self.gene_labels.to_numpy() == self.gene_labels.index.to_numpy()).all():
+            return table
+        labels = self.gene_labels.loc[table.index.get_level_values(-1)].to_numpy()
+        return table.assign(label=labels)[["label", *table.columns]]
 
     def to_tsv(self, path: FilePath) -> None:
         """Save `table`, whole or not at all, in a form that a spreadsheet opens safely."""

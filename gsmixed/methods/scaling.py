@@ -31,5 +31,8 @@ def scaled_cells(study: Study, rows: NDArray[np.intp], scale: bool) -> Cells:
 
 
 def set_cells(study: Study, membership: Membership, scale: bool) -> Cells:
-    """The rows that `membership.rows` index."""
-    return scaled_cells(study, membership.study_rows, scale)
+    """The rows that `membership.rows` index. A gene with a negative weight is turned over about its mean."""
+    cells = scaled_cells(study, membership.study_rows, scale)
+    turned = cells.values[membership.signs < 0]
+    cells.values[membership.signs < 0] = 2 * turned.mean(axis=1, keepdims=True) - turned
+    return cells

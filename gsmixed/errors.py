@@ -1,6 +1,7 @@
 """The error that bad input raises."""
 
 from collections.abc import Iterable
+from numbers import Real
 
 
 class InputError(ValueError):
@@ -16,3 +17,8 @@ def examples(items: Iterable[object], most: int = 5) -> str:
     listed = [repr(str(item)) for item in items]
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + more
+
+
+def check_alpha(alpha: float) -> None:
+    if not isinstance(alpha, Real) or not 0 < alpha <= 1:
+        raise InputError(f"alpha cannot be {alpha!r}. Give the largest adjusted p to call significant, such as 0.05.")

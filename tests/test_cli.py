@@ -62,7 +62,7 @@ def test_the_demo_prints_top_sets(folder):
     assert finished.returncode == 0
     assert finished.stdout.count("GO:") == 10
     assert "interferon" in finished.stdout
-    assert "Themes" in (folder / "gsmixed-demo.html").read_text()
+    assert "rise in symptomatic relative to asymptomatic" in (folder / "gsmixed-demo.html").read_text()
 
 
 def test_help_imports_no_heavy_library(folder):

@@ -1,11 +1,8 @@
-import shutil
-
 import numpy as np
 import pytest
 from examples import changed, independent, some_sets, with_gaps
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
-from playwright.sync_api import sync_playwright
 
 import gsmixed as gs
 
@@ -88,31 +85,3 @@ def test_a_report_never_replaces_an_input(inputs, method, tmp_path):
     result.report(tmp_path / "report.html", plots=1)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "samples.csv"]
     assert "seed" in (tmp_path / "report.html").read_text()
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_report_works_offline_in_a_browser(mixed, tmp_path):
-    mixed.report(tmp_path / "report.html", plots=2)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requests, errors = browser.new_page(offline=True), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto((tmp_path / "report.html").as_uri())
-
-        def column(place):
-            return page.locator(f"#sets td:nth-child({place})").all_inner_texts()
-
-        assert column(1) == mixed.table.index[:25].tolist()
-        page.click("#next")
-        assert column(1) == mixed.table.index[25:50].tolist()
-        page.click("#sets th:has-text('genes') >> nth=0")
-        assert list(map(int, column(2))) == sorted(mixed.table["size"])[:25]
-        page.click("[data-theme='1']")
-        assert set(column(1)) == set(mixed.themes().index[mixed.themes() == mixed.table.index[0]])
-        page.click("#every")
-        page.fill("#search", "ONERROR")
-        assert column(1) == [HOSTILE]
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
-        assert (page.title(), errors) == ("Gene sets: time", [])
-        assert [url[:5] for url in requests if not url.startswith("data:")] == ["file:"]

@@ -121,15 +121,15 @@ def demo(
     outputs.report = outputs.report or Path("gsmixed-demo.html")
     outputs.check([])
     print("Blood of 17 people, 15 times in the 108 hours after a dose of influenza (GSE30550).")
-    question = (
-        "over time in those who fell ill" if independent else "differently in those who fell ill (sx) and not (asx)"
-    )
+    question = "over time in those who fell ill" if independent else "differently in those who fell ill"
     print(f"Which processes change {question}?\n", flush=True)
+    outputs.title = outputs.title or f"Influenza: which processes change {question}?"
+    outputs.time_unit = outputs.time_unit or "hours"
     with working():
         study, gene_sets = gs.datasets.flu(independent=independent)
         if independent:
             study = study.subset(study.samples["group"] == "sx")
-        result = gs.mixed_model(
-            study, gene_sets, "~ time" if independent else "~ group * time", min_size=20, max_size=100
-        )
+        study.samples["group"] = study.samples["group"].map({"sx": "symptomatic", "asx": "asymptomatic"})
+        formula = "~ time" if independent else "~ group * ns(time, df=3)"
+        result = gs.mixed_model(study, gene_sets, formula, min_size=20, max_size=100)
     outputs.deliver(result)

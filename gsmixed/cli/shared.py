@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import gsmixed as gs
-from gsmixed.errors import InputError
+from gsmixed.errors import InputError, check_alpha
 from gsmixed.output import check_output, source_paths
 
 if TYPE_CHECKING:
@@ -115,9 +115,13 @@ class Outputs:
     out: Annotated[Path | None, option("Save the whole table here, as TSV.")] = None
     report: Annotated[Path | None, option("Save an HTML report here.")] = None
     top: Annotated[int, option("How many sets to print.", min=0)] = 10
+    alpha: Annotated[float, option("The largest adjusted p that counts as significant.")] = 0.05
+    title: Annotated[str | None, option("The report's heading. By default, the question.")] = None
+    time_unit: Annotated[str | None, option("Time's unit in the report, such as hours.")] = None
 
     def check(self, inputs: list[Path], *others: Path | None) -> None:
         """Before the work, so that none of it is lost."""
+        check_alpha(self.alpha)
         paths = [path for path in (self.out, self.report, *others) if path]
         for path in paths:
             check_output(path, inputs)
@@ -129,10 +133,10 @@ class Outputs:
 
         if self.out:
             result.to_tsv(self.out)
-        print_result(result, self.top)
+        print_result(result, self.top, self.alpha)
         print(f"Saved the whole table to {self.out}." if self.out else "Add --out FILE to save the whole table.")
         if self.report:
-            result.report(self.report)
+            result.report(self.report, title=self.title, time_unit=self.time_unit, alpha=self.alpha)
             print(f"Saved the report to {self.report}.")
 
 

@@ -14,11 +14,11 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _NUMBERS = {"size": "{:d}", "estimate": "{:.3g}", "stat": "{:.3g}", "pvalue": "{:.2g}", "padj": "{:.2g}"}
 
 
-def print_result(result: SetResult, top: int) -> None:
+def print_result(result: SetResult, top: int, alpha: float) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = _FILE_WIDTH
-    console.print(_plain(result.summary()), soft_wrap=True)
+    console.print(_plain(result.summary(alpha)), soft_wrap=True)
     rows = result.overview(top)
     if rows.empty:
         return

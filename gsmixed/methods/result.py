@@ -11,21 +11,21 @@ import numpy as np
 import pandas as pd
 
 from gsmixed.arrays import Floats, new_directions
-from gsmixed.data.samples import column
 from gsmixed.engine.summaries import studentize
-from gsmixed.errors import InputError, InputWarning, examples
+from gsmixed.errors import InputError, InputWarning, check_alpha, examples
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.units import repeated_subjects
 from gsmixed.least_squares import fit_genes
 from gsmixed.methods.membership import Membership, gene_labels
 from gsmixed.methods.multiplicity import adjust_pvalues
+from gsmixed.methods.responses import Responses, centred_values
 from gsmixed.methods.scaling import set_cells
-from gsmixed.methods.themes import group_by_overlap
+from gsmixed.methods.set_labels import set_labels
+from gsmixed.methods.themes import OVERLAP, group_into_themes
+from gsmixed.methods.time_course import TimeCourse
 from gsmixed.output import FilePath, write_tsv
 from gsmixed.study import Study
-
-_MAX_CURVES = 8
 
 
 def check_option(name: str, value: object, allowed: Any) -> None:
@@ -76,6 +76,9 @@ class Analysis:
 class SetResult:
     """`table` has one row a set, and `skipped` each set that was left out, with the reason."""
 
+    methods_sentences: Sequence[str] = ()  # on the model and the test, for a paper
+    references: Sequence[str] = ()  # the works that they cite
+
     def __init__(self, analysis: Analysis, table: pd.DataFrame) -> None:
         self.table = table
         self.study = analysis.study
@@ -83,6 +86,7 @@ class SetResult:
         self.formula = analysis.formula
         self.test = analysis.hypothesis.label
         self.settings = dict(analysis.settings)
+        self.groupings = list(analysis.groupings)
         self.skipped = analysis.membership.skipped
         self.constant_genes = analysis.study.constant_genes
         self.notes = [*analysis.study.notes, *analysis.notes]
@@ -106,18 +110,40 @@ class SetResult:
         """Save `table`, whole or not at all, in a form that a spreadsheet opens safely."""
         write_tsv(self.table, path, self._inputs)
 
-    def report(self, path: FilePath, *, alpha: float = 0.05, plots: int = 8) -> None:
-        """Save one offline HTML page, with plots of the `plots` leading sets."""
+    def report(
+        self,
+        path: FilePath,
+        *,
+        title: str | None = None,
+        time_unit: str | None = None,
+        alpha: float = 0.05,
+        plots: int = 8,
+    ) -> None:
+        """Save one offline HTML page in which to explore every set, gene and sample.
+
+        Args:
+            path: The file to write.
+            title: The page's heading. By default, the question that was tested.
+            time_unit: Such as `"hours"`, if the sample table does not say.
+            alpha: The largest adjusted p that counts as significant.
+            plots: How many themes have their curves on the first page.
+        """
         from gsmixed.report import write_report
 
-        write_report(self, path, alpha, plots, self._inputs)
+        write_report(self, path, self._inputs, title=title, time_unit=time_unit, alpha=alpha, plots=plots)
 
-    def themes(self, alpha: float = 0.05, overlap: float = 0.2) -> pd.Series:
-        """For each set with `padj` up to `alpha`, the best set of its theme: a group that shares many genes."""
+    def themes(self, alpha: float = 0.05, overlap: float = OVERLAP) -> pd.Series:
+        """For each set with `padj` up to `alpha`, its theme's leader: a better set that has its genes and direction."""
+        check_alpha(alpha)
         if (alpha, overlap) not in self._themes:
             significant = self.table.index[self.table["padj"] <= alpha]
-            self._themes[alpha, overlap] = group_by_overlap(self._membership, significant, overlap)
+            self._themes[alpha, overlap] = group_into_themes(self.responses, significant, overlap)
         return self._themes[alpha, overlap].copy()
+
+    @cached_property
+    def responses(self) -> Responses:
+        """Each set's level in each sample, its largest effect and its direction."""
+        return Responses(self.time_course(), self._membership, self._analysis.scale, self.table.get("estimate"))
 
     def leading(self, count: int, alpha: float = 0.05) -> list[str]:
         """The best set of each of the first `count` themes or, if none is significant, the best sets."""
@@ -128,17 +154,20 @@ class SetResult:
         """One set's row of `table`, by name or description."""
         return self.table.iloc[self.table.index.get_indexer(self._membership.only(name).names)[0]]
 
+    @cached_property
+    def labels(self) -> pd.Series:
+        """What to call each set: its description if it has one, and otherwise its name, as words."""
+        sets = self._membership.sets
+        descriptions = [sets.descriptions.get(name, "") for name in sets]
+        return pd.Series(set_labels(list(sets), descriptions, sets.genes | set(self._membership.labels)), list(sets))
+
     def label(self, name: str) -> str:
-        """A set's description if it has one, and otherwise its name."""
-        place = self._membership.place(name)
-        description = self._membership.descriptions[place]
-        return description if description and "://" not in description else str(self._membership.names[place])
+        return str(self.labels[self._membership.names[self._membership.place(name)]])
 
     def values(self, name: str) -> pd.DataFrame:
         """One set's genes × samples, scaled as they were analysed, less each gene's mean."""
         membership = self._membership.only(name)
-        values, weights = set_cells(self.study, membership, self._analysis.scale)
-        centred = np.where(weights is None or weights > 0, values - values.mean(axis=1, keepdims=True), np.nan)
+        centred = centred_values(self.study, membership, self._analysis.scale)
         return pd.DataFrame(centred, pd.Index(membership.genes, name="gene"), self.study.samples.index)
 
     def residuals(self, name: str) -> pd.DataFrame:
@@ -154,20 +183,19 @@ class SetResult:
         table = pd.DataFrame({"fitted": fitted.ravel(), "residual": studentize(*cells, basis).ravel()}, index)
         return table if cells.weights is None else table[cells.weights.ravel() > 0]
 
+    def time_course(
+        self, along: str | None = None, by: str | Sequence[str] | None = None, time_unit: str | None = None
+    ) -> TimeCourse:
+        """The samples, laid out as curves that run `along` one column and are split `by` others."""
+        analysis, groups = self._analysis, None if by is None else as_list(by)
+        return TimeCourse(self.study, analysis.coder, analysis.hypothesis, along, groups, time_unit)
+
     def axes(self, along: str | None = None, by: str | Sequence[str] | None = None) -> tuple[str, list[str]]:
         """The column that a trajectory runs along, and those that split it into curves."""
-        samples, coder, hypothesis = self.study.samples, self._analysis.coder, self._analysis.hypothesis
-        tested = coder.variables(hypothesis.terms)
-        if along is None:
-            time = self.study.time
-            along = time if time and time in coder.variables(hypothesis.columns.terms) else tested[-1]
-        along = str(column(samples, along).name)
-        if by is not None:
-            return along, [str(column(samples, name).name) for name in as_list(by)]
-        groups = [name for name in tested if name != along]
-        return along, groups if np.prod([samples[name].nunique() for name in groups]) <= _MAX_CURVES else []
+        course = self.time_course(along, by)
+        return course.along, course.by
 
-    def summary(self) -> str:
+    def summary(self, alpha: float = 0.05) -> str:
         """What was fitted and tested, and what was left out."""
         failed, membership = self.table["status"][self.table["status"] != "ok"], self._membership
         listed = membership.sets.genes
@@ -176,8 +204,8 @@ class SetResult:
             f"Settings: {'; '.join(f'{name} = {value}' for name, value in self.settings.items())}.",
             f"The study has {len(self.study.samples):,} samples and {len(self.study.expression):,} genes. "
             f"It measures {len(self.study.gene_rows.keys() & listed):,} of the sets' {len(listed):,} genes.",
-            f"Tested {self.test} in {len(self.table):,} sets: {(self.table['padj'] <= 0.05).sum():,} have an adjusted "
-            "p of 0.05 or less.",
+            f"Tested {self.test} in {len(self.table):,} sets: {(self.table['padj'] <= alpha).sum():,} have an adjusted "
+            f"p of {alpha:g} or less.",
             *(f"Skipped {count:,} with {reason}." for reason, count in self.skipped["reason"].value_counts().items()),
             *(f"No result for {count:,}: {reason}." for reason, count in failed.value_counts().items()),
         ]

@@ -1,31 +1,40 @@
-"""Groups significant sets that share many genes, so that a long list reads as a few themes."""
+"""Groups significant sets that share genes and move alike, so that a long list reads as a few themes."""
 
 import numpy as np
 import pandas as pd
 
 from gsmixed.batch.profiles import membership_matrix
 from gsmixed.errors import InputError
-from gsmixed.methods.membership import Membership
+from gsmixed.methods.responses import Responses
+
+OVERLAP = 0.2
+_ALIKE = 0.5  # the least cosine between two sets' effects over time
 
 
-def group_by_overlap(membership: Membership, ranked: pd.Index, overlap: float) -> pd.Series:
-    """The best set left starts a theme, and takes each set that it overlaps, by this share of the smaller.
+def group_into_themes(responses: Responses, ranked: pd.Index, overlap: float = OVERLAP) -> pd.Series:
+    """Going down the ranking, a set leads a new theme unless it can join one.
 
-    The theme then also takes each set that has this share of its genes among those of all its members.
+    It can if it moves as the leader does, and they share two or more genes, and `overlap` of the smaller one's.
+    Of several such leaders, it joins the one whose genes are most like its own.
     """
     if not 0 < overlap <= 1:
         raise InputError(f"overlap cannot be {overlap!r}. Give a fraction, such as 0.5.")
+    membership = responses.membership
     places = membership.names.get_indexer(ranked)
     members = membership_matrix(membership.rows, membership.sizes, len(membership.genes))[places]
     by_gene, sizes = members.T.tocsr(), membership.sizes[places]
-    leaders = np.full(len(places), -1)
+    directions, effects = responses.directions[places], responses.effects[places]
+    shapes = effects / np.linalg.norm(effects, axis=1, keepdims=True).clip(np.finfo(float).tiny)
 
-    def shared_with(sets: "np.typing.NDArray[np.intp]") -> "np.typing.NDArray[np.intp]":
-        return np.bincount(by_gene[np.unique(members[sets].indices)].indices, minlength=len(places))
-
+    leaders, likeness = np.arange(len(places)), np.zeros(len(places))
     for leader in range(len(places)):
-        if leaders[leader] < 0:
-            near = (leaders < 0) & (shared_with(np.array([leader])) >= overlap * np.minimum(sizes, sizes[leader]))
-            core = np.flatnonzero(near & (sizes <= 5 * sizes[leader]))  # a far larger set would bring in everything
-            leaders[near | ((leaders < 0) & (shared_with(core) >= overlap * sizes))] = leader
+        if leaders[leader] != leader:
+            continue
+        genes = members.indices[members.indptr[leader] : members.indptr[leader + 1]]
+        shared = np.bincount(by_gene[genes].indices, minlength=len(places))
+        smaller, jaccard = np.minimum(sizes, sizes[leader]), shared / (sizes + sizes[leader] - shared)
+        joins = (shared >= np.maximum(overlap * smaller, np.minimum(smaller, 2))) & (jaccard > likeness)
+        joins &= (directions == directions[leader]) & ((shapes @ shapes[leader] >= _ALIKE) | (directions == 0))
+        joins[: leader + 1] = False
+        leaders[joins], likeness[joins] = leader, jaccard[joins]
     return pd.Series(ranked[leaders], ranked, name="theme")

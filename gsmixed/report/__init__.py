@@ -1,85 +1,62 @@
-"""One offline HTML page for a result."""
+"""One offline HTML page in which to explore a result. The browser draws its figures, from data in the file."""
 
-import base64
-import io
-import warnings
-from collections.abc import Callable, Iterable
-from functools import partial
-from importlib.metadata import version
+from collections.abc import Iterable
+from importlib.resources import files
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
-from matplotlib.figure import Figure
 
 import gsmixed
-from gsmixed import plot
-from gsmixed.methods.ancova import AncovaResult
-from gsmixed.methods.mixed_result import MixedModelResult
-from gsmixed.methods.result import SetResult
+from gsmixed.batch.parallel import serial_blas
+from gsmixed.errors import InputError, check_alpha
 from gsmixed.output import FilePath, check_output, write_whole
-from gsmixed.report.methods_text import methods_paragraph
+from gsmixed.report.methods_text import methods_text
+from gsmixed.report.opening import across_types, opening_of
+from gsmixed.report.page_data import page_data
+from gsmixed.report.parts import parts_of
 
-_THEMES_LISTED = 15
-_HEADINGS = {"size": "genes", "pvalue": "p", "padj": "adjusted p", "influential": "influential genes"}
+_LIBRARIES = ("d3.min.js", "plot.umd.min.js")
+_TOOLS = ("data", "dom", "route", "search", "figure", "charts", "table")
+_VIEWS = ("findings", "browse", "details", "checks")
 
 
-def write_report(result: SetResult, path: FilePath, alpha: float, plots: int, inputs: Iterable[Path]) -> None:
+@serial_blas
+def write_report(
+    result: Any,
+    path: FilePath,
+    inputs: Iterable[Path] = (),
+    *,
+    title: str | None = None,
+    time_unit: str | None = None,
+    alpha: float = 0.05,
+    plots: int = 8,
+) -> None:
+    """`result` is of sets or of genes, or holds one such result for each cell type. See `parts_of`."""
     check_output(path, inputs)
-    themes = result.themes(alpha)
-    counts = themes.value_counts(sort=False).loc[themes.unique()]
-    leading = result.leading(plots, alpha)
-    table = result.overview(None).rename(columns=_HEADINGS)
-    table["theme"] = themes.map({name: number for number, name in enumerate(counts.index, 1)})
-    if (result.table["status"] != "ok").any():
-        table["status"] = result.table["status"]
-    table = table.replace([np.inf, -np.inf], np.nan).reset_index()
+    check_alpha(alpha)
+    if not isinstance(plots, Integral) or plots < 0:
+        raise InputError(f"plots cannot be {plots!r}. Give the number of themes to draw on the first page, such as 8.")
+    parts = parts_of(result, alpha, time_unit)
+    openings = [opening_of(part) for part in parts]
 
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("gsmixed", "report"), autoescape=True)
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("gsmixed.report", "page"), autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = environment.get_template("page.html").render(
-        result=result,
-        alpha=alpha,
-        summary=result.summary().splitlines(),
-        methods=methods_paragraph(result),
-        versions={"gsmixed": gsmixed.__version__}
-        | {name: version(name) for name in ("jax", "numpy", "scipy", "pandas")},
-        n_significant=len(themes),
-        n_themes=len(counts),
-        themes=[(result.label(name), count, result.row(name)) for name, count in counts.head(_THEMES_LISTED).items()],
-        figures=_overall_figures(result, alpha),
-        sets=[(name, result.label(name), _set_figures(result, name)) for name in leading],
-        columns=[{"name": name, "numeric": dtype.kind in "fi"} for name, dtype in table.dtypes.items()],
-        rows=table.astype(object).where(table.notna(), None).to_numpy().tolist(),
+        title=title or openings[0].title,
+        version=gsmixed.__version__,
+        parts=list(zip(parts, openings, strict=True)),
+        across_types=across_types(parts),
+        methods=methods_text(parts, result),
+        data={"alpha": float(alpha), "plots": int(plots), "analyses": [page_data(part, len(parts)) for part in parts]},
+        style=_asset("page/style.css"),
+        libraries=[_asset(f"vendor/{name}") for name in _LIBRARIES],
+        licences=_asset("vendor/LICENSES.txt"),
+        script="\n".join(_asset(f"page/{name}.js") for name in (*_TOOLS, *_VIEWS, "main")),
     )
-    write_whole(path, lambda file: file.write_text(page, "utf-8"), inputs)
+    write_whole(path, lambda file: file.write_text(page, "utf-8", "replace"), inputs)
 
 
-def _overall_figures(result: SetResult, alpha: float) -> list[tuple[str, str]]:
-    figures = [
-        _figure("Each set's p-value", partial(plot.overview, result, alpha=alpha), (6, 4.4)),
-        _figure("A histogram of the p-values", partial(plot.pvalues, result), (5, 4.4)),
-    ]
-    if names := result.leading(_THEMES_LISTED, alpha):
-        size = (11, 1.8 + 0.2 * len(names))
-        figures.append(_figure("The leading sets' observed means", partial(plot.heatmap, result, names), size))
-    return figures
-
-
-def _set_figures(result: SetResult, name: str) -> list[tuple[str, str]]:
-    drawings: dict[str, Callable[..., Any]] = {"Residuals": plot.residuals}
-    if isinstance(result, MixedModelResult):
-        drawings = {"Mean trajectory": plot.trajectory, "Genes' BLUPs": partial(plot.blups, top=20)}
-    if isinstance(result, AncovaResult):
-        drawings = {"Genes": partial(plot.gene_contributions, top=20), "Samples": plot.sample_contributions}
-    return [_figure(text, partial(draw, result, name), (5.5, 4.2)) for text, draw in drawings.items()]
-
-
-def _figure(text: str, draw: Callable[..., Any], size: tuple[float, float]) -> tuple[str, str]:
-    """The text for screen readers, and a PNG in base 64."""
-    figure, file = Figure(size, layout="constrained"), io.BytesIO()
-    draw(ax=figure.add_subplot())
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(file, format="png", dpi=150, pil_kwargs={"compress_level": 4})
-    return text, base64.b64encode(file.getvalue()).decode()
+def _asset(name: str) -> str:
+    return (files(__name__) / name).read_text("utf-8")

@@ -1,54 +1,129 @@
-"""A paragraph that says how a result was made, to start a paper's methods from."""
+"""Says how a result was made, in paragraphs to start a paper's methods from."""
 
-from gsmixed.methods.ancova import AncovaResult
-from gsmixed.methods.mixed_result import MixedModelResult
-from gsmixed.methods.result import SetResult
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import gsmixed
+from gsmixed.methods.diagnostics import GENES_USED
+from gsmixed.methods.themes import OVERLAP
+from gsmixed.methods.wording import counted, listed
+from gsmixed.report.opening import study_text
+from gsmixed.report.parts import Part
+from gsmixed.report.references import cited_in
 
 _ADJUSTMENTS = {
-    "bh": "by the method of Benjamini and Hochberg",
-    "by": "by the method of Benjamini and Yekutieli",
-    "holm": "by Holm's method",
-    "maxt": "by Westfall and Young's step-down max-T method",
-    "focus": "by the focus level method of Goeman and Mansmann",
+    "bh": "to control the false discovery rate (Benjamini and Hochberg 1995)",
+    "by": "to control the false discovery rate under any dependence (Benjamini and Yekutieli 2001)",
+    "holm": "to control the family-wise error rate (Holm 1979)",
+    "maxt": "by the step-down max-T method, to control the family-wise error rate (Westfall and Young 1993)",
+    "focus": "by the focus level method, to control the family-wise error rate (Goeman and Mansmann 2008)",
 }
-_DF_RULES = {
-    "capped": "Satterthwaite's degrees of freedom, capped at those that the samples carry",
-    "satterthwaite": "Satterthwaite's degrees of freedom",
-    "containment": "containment degrees of freedom",
-}
-_ANCOVA_TESTS = {"analytic": "an analytic approximation to the permutation test", "hummel": "the asymptotic test"}
 
 
-def methods_paragraph(result: SetResult) -> str:
-    study, settings, sizes = result.study, result.settings, result.table["size"]
-    subjects = f" from {study.samples[study.subject].nunique():,} subjects" if study.subject else ""
-    sentences = [
-        f"We tested {len(sizes):,} gene sets of {sizes.min():,} to {sizes.max():,} measured genes, on "
-        f"{len(study.samples):,} samples{subjects}.",
-        *study.preparation,
-    ]
-    if settings.get("scale"):
-        sentences.append("Each gene was divided by its standard deviation.")
+class MethodsText(NamedTuple):
+    paragraphs: list[tuple[str, str]]  # each with its heading
+    references: list[str]
+
+
+def methods_text(parts: list[Part], result: Any) -> MethodsText:
+    """`result` is the whole result, which may hold those of `parts`."""
+    own = getattr(result, "methods_sentences", ()) if parts[0].name else ()
+    paragraphs = {
+        "Data": _merged(parts, [_data(part) for part in parts]),
+        "Gene sets": _merged(parts, [_collection(part) for part in parts]),
+        "Model and test": " ".join([_merged(parts, [_model(part) for part in parts]), *own, _threshold(parts)]),
+        "Description and checks": " ".join(_description(parts[0])),
+        "Software": f"The analysis used gsmixed {gsmixed.__version__}, with "
+        f"{listed([f'{name} {version(name)}' for name in ('JAX', 'NumPy', 'SciPy', 'pandas')])}.",
+    }
+    given = [text for each in (result, *(part.result for part in parts)) for text in getattr(each, "references", ())]
+    return MethodsText(
+        [(heading, text) for heading, text in paragraphs.items() if text],
+        cited_in(" ".join(paragraphs.values()), given),
+    )
+
+
+def _merged(parts: list[Part], sentences: list[list[str]]) -> str:
+    """What holds for every cell type is said once, and the rest under each type's name."""
+    shared = [text for text in sentences[0] if all(text in each for each in sentences)]
+    rest = {part.name: [text for text in own if text not in shared] for part, own in zip(parts, sentences, strict=True)}
+    return " ".join([*shared, *(f"{name}: {' '.join(texts)}" for name, texts in rest.items() if texts)])
+
+
+def _data(part: Part) -> list[str]:
+    study = part.study
+    sentences = [f"We analysed e{study_text(part)[1:]}", *study.preparation]
+    if constant := len(study.constant_genes):
+        sentences.append(f"We left out {counted(constant, 'gene')} that did not vary.")
+    if missing := part.quality["missing"].mean():
+        sentences.append(f"Of all values, {100 * missing:.2g}% were missing.")
     if study.weights is not None:
-        sentences.append("Values were weighted by their precision.")
-    if isinstance(result, MixedModelResult):
-        term = {"eigen": ", with the eigenvector term", "studentized": ", with the studentized residual term"}
-        sentences.append(
-            f"Each set was fitted by REML with the linear mixed model {result.formula}"
-            f"{term.get(str(settings['gene covariance']), '')} (Wang et al. 2009), and {result.test} was tested with "
-            f"{_DF_RULES[str(settings['df'])]}."
+        sentences.append("Each value was weighted by its precision.")
+    if part.result.settings.get("scale"):
+        sentences.append("Each gene was divided by its standard deviation over all samples.")
+    return sentences
+
+
+def _collection(part: Part) -> list[str]:
+    if part.responses is None:
+        return []
+    membership = part.responses.membership
+    sets, sizes = membership.sets, membership.sizes
+    files = sorted({path.name for path in sets.sources if path.is_file()})
+    measured = len(part.study.gene_rows.keys() & sets.genes)
+    sentences = [
+        f"The collection{f' ({listed(files)})' if files else ''} had {counted(len(sets), 'gene set')}.",
+        *sets.preparation,
+        f"Of its {counted(len(sets.genes), 'gene')}, {measured:,} were measured.",
+    ]
+    if len(membership.skipped):
+        reasons = [f"{counted(n, 'set')} with {why}" for why, n in membership.skipped["reason"].value_counts().items()]
+        sentences.append(f"We left out {listed(reasons)}.")
+    span = f"{sizes.min():,} to {sizes.max():,}" if sizes.min() < sizes.max() else f"{sizes.min():,}"
+    sentences.append(f"We tested {counted(len(sizes), 'set')}, of {span} measured genes.")
+    if (membership.signs < 0).any():
+        sentences.append("Where a gene had a negative weight in a set, its changes were reversed in sign for that set.")
+    return sentences
+
+
+def _model(part: Part) -> list[str]:
+    result = part.result
+    sentences = list(result.methods_sentences) or [
+        f"In the model {result.formula}, we tested {result.test} ({result.method}).",
+        *(f"P-values are from {source}." for name, source in result.settings.items() if name == "p-values"),
+    ]
+    for reason, count in part.table["status"][part.table["status"] != "ok"].value_counts().items():
+        sentences.append(f"There was no result for {counted(count, part.noun)}: {str(reason).rstrip('.')}.")
+    return sentences
+
+
+def _threshold(parts: list[Part]) -> str:
+    first = parts[0]
+    over = f"all {first.noun}s{' and cell types' if first.name else ''}"
+    how = _ADJUSTMENTS[str(first.result.settings["adjust"])]
+    return f"P-values were adjusted over {over} {how}. An adjusted p of {first.alpha:g} or less was called significant."
+
+
+def _description(part: Part) -> list[str]:
+    sentences = []
+    if part.responses:
+        sentences += [
+            "A set's level in a sample is the mean of its genes, each centred on its own mean.",
+            "Its direction is the sign of the largest fitted difference among those that were tested.",
+            "Significant sets were grouped into themes: a set joined a more significant one that changed in the same "
+            f"way, and with which it shared at least {OVERLAP:.0%} of the smaller set's genes.",
+        ]
+    if part.responses and part.responses.estimates is None:
+        sentences.insert(
+            2, "A set was said to move both ways if that difference was under a third of its genes' mean absolute one."
         )
-    elif isinstance(result, AncovaResult):
+    if "n_influential" in part.table:
         sentences.append(
-            f"In the model {result.formula}, {result.test} was tested by {result.method} (Hummel et al. 2008)."
+            "A gene was called influential if its predicted effect lay beyond that of its set (Wang et al. 2009)."
         )
-    else:
-        sentences.append(
-            f"In the model {result.formula}, genes with p < {settings['threshold']} for {result.test} were selected, "
-            "and each set was tested for enrichment among all measured genes by Fisher's one-sided exact test."
-        )
-    source = str(settings.get("p-values", ""))
-    sentences.append(f"P-values are from {_ANCOVA_TESTS.get(source, source)}." if source else "")
-    sentences.append("" if "seed" in source else "No random numbers were used, so there is no seed.")
-    sentences.append(f"P-values were adjusted {_ADJUSTMENTS[str(settings['adjust'])]}.")
-    return " ".join(filter(None, sentences))
+    genes = f"the {GENES_USED:,} most variable genes" if len(part.study.gene_rows) > GENES_USED else "all genes"
+    sentences.append(
+        f"Samples were checked by the principal components of {genes}, and by their residual variances "
+        "(after Ritchie et al. 2006). No sample was removed by these checks."
+    )
+    return sentences

@@ -1,0 +1,97 @@
+"""Spells a hypothesis out as plain differences of means, such as each visit against the first.
+
+They describe an effect: its direction, its size, and when it is largest. The tests do not use them.
+"""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from gsmixed.arrays import Floats
+from gsmixed.formula.contrasts import rows_at
+from gsmixed.formula.parsing import label
+from gsmixed.formula.units import repeated_subjects
+from gsmixed.methods.time_course import MAX_CURVES, Steps, TimeCourse, cell_means
+
+_TOLERANCE = 1e-6
+
+
+class Comparisons(NamedTuple):
+    rows: Floats  # (differences, p), on the coefficients of the hypothesis's basis
+    labels: list[str]
+    compared: list[str]  # the columns whose values every one compares; none if they have no such plain reading
+    by: list[str]  # those at whose values they are made
+
+    def effects(self, course: TimeCourse, values: Floats) -> Floats:
+        """(rows, differences) by least squares, from (rows, n). A missing value is taken as its cell's mean."""
+        if np.isnan(values).any():
+            codes = course.cells.codes
+            values = np.where(np.isnan(values), cell_means(values, codes)[:, codes], values)
+            values = np.where(np.isnan(values), cell_means(values, np.zeros_like(codes)), values)
+        return np.asarray(values @ self._weights(course).T)
+
+    def given(self, course: TimeCourse, estimates: Floats) -> Floats:
+        """(rows, differences) from a method's own estimates of the one tested coefficient."""
+        return np.outer(estimates / course.hypothesis.unit, self.rows @ course.hypothesis.contrasts[0])
+
+    def _weights(self, course: TimeCourse) -> Floats:
+        """Within subjects where that is possible, so that a missed visit does not pass for a change."""
+        basis = course.hypothesis.basis
+        if subjects := repeated_subjects(course.study):
+            within = basis - cell_means(basis.T, subjects.codes)[:, subjects.codes].T
+            weights = self.rows @ np.linalg.pinv(within, _TOLERANCE)
+            if within.any() and _near(weights @ basis, self.rows):
+                return np.asarray(weights)
+        return np.asarray(self.rows @ basis.T)
+
+
+def comparisons_of(course: TimeCourse) -> Comparisons:
+    hypothesis = course.hypothesis
+    tested = [course.coder.variables([term]) for term in hypothesis.terms]
+    lowest = {frozenset(each): each for each in tested if not any(set(other) < set(each) for other in tested)}
+    families = []
+    for compared in lowest.values():
+        others = (name for each in tested if set(each) > set(compared) for name in each if name not in compared)
+        families.append(_family(course, compared, list(dict.fromkeys(others))))
+    rows, labels = np.vstack([each.rows for each in families]), [text for each in families for text in each.labels]
+
+    tested_part = rows @ hypothesis.contrasts.T @ hypothesis.contrasts
+    of_terms = hypothesis.label.startswith(label(hypothesis.terms[0]))
+    if len(families) == 1 and _near(tested_part, rows) and (of_terms or len(hypothesis.contrasts) > 1):
+        return families[0]
+    if len(hypothesis.contrasts) == 1 and np.isfinite(hypothesis.unit):
+        return Comparisons(hypothesis.contrasts * hypothesis.unit, [hypothesis.label], [], [])
+    return Comparisons(tested_part, labels, [], [])
+
+
+def _family(course: TimeCourse, compared: list[str], by: list[str]) -> Comparisons:
+    """Each value of a column against its first. With several columns, the difference of those differences."""
+    compared, columns = sorted(compared, key=lambda name: name == course.along), course.hypothesis.columns
+    steps = {name: _steps(course, name) for name in (*compared, *by)}
+    corners = list(product(*(range(len(each.values)) for each in steps.values())))
+    points = {name: [steps[name].values[code[axis]] for code in corners] for axis, name in enumerate(steps)}
+    rows = rows_at(columns, course.study.samples, points) @ np.linalg.inv(columns.factorisation[1])
+    rows = rows.reshape(*(len(each.values) for each in steps.values()), -1)
+    for axis in range(len(compared)):
+        rows = np.delete(rows - rows.take([0], axis), 0, axis)
+
+    said = {name: [course.say(name, each, code) for code in range(len(each.values))] for name, each in steps.items()}
+    parts = [[f"{text} vs {said[name][0]}" for text in said[name][1:]] for name in compared]
+    parts += [[f"{'at' if steps[name].numeric else 'in'} {text}" for text in said[name]] for name in by]
+    labels = [", ".join(each) for each in product(*parts)]
+    return Comparisons(rows.reshape(len(labels), -1), labels, compared, by)
+
+
+def _steps(course: TimeCourse, name: str) -> Steps:
+    """Of a covariate with many values, only the lowest and highest."""
+    steps = course.times if name == course.along and course.times.numeric else course.reference_first(name)
+    many = name != course.along and len(steps.values) > MAX_CURVES and not isinstance(steps.values[0], str)
+    if not many and len(steps.values) > 1:
+        return steps
+    ends = course.study.samples[name].agg(["min", "max"]).tolist()
+    return steps._replace(values=ends, labels=[f"{end:.4g}" for end in ends])
+
+
+def _near(found: Floats, wanted: Floats) -> bool:
+    return bool(np.abs(found - wanted).max() <= _TOLERANCE * np.abs(wanted).max())

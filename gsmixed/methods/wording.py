@@ -1,0 +1,76 @@
+"""A result's question, directions and units, in a biologist's words."""
+
+from typing import NamedTuple
+
+from gsmixed.formula.parsing import label
+from gsmixed.methods.comparisons import Comparisons
+from gsmixed.methods.time_course import TimeCourse, singular
+from gsmixed.study import Study
+
+
+class Phrases(NamedTuple):
+    """Each completes "Which sets ...", or "12 sets ..."."""
+
+    asked: str
+    up: str
+    down: str
+
+
+def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
+    compared, test = comparisons.compared, course.hypothesis.label
+    labelled = [name for name in compared if not _is_continuous(course, name)]
+    continuous = [name for name in compared if name not in labelled]
+    anywhere = "".join(f" {'at' if _is_continuous(course, name) else 'in'} any {name}" for name in comparisons.by)
+    if not compared and comparisons.labels == [test]:
+        return Phrases(f"respond to {test}", "have a positive effect", "have a negative effect")
+    if not compared or len(labelled) > 1 or len(continuous) > 1:
+        return Phrases(f"respond to {test}", "go up", "go down")
+
+    over = "".join("over time" if name == course.study.time else f"with {name}" for name in continuous)
+    if not labelled:
+        return Phrases(f"change {over}{anywhere}", f"rise {over}", f"fall {over}")
+    steps = course.reference_first(labelled[0])
+    first, *others = (course.say(labelled[0], steps, code) for code in range(len(steps.labels)))
+    other = others[0] if len(others) == 1 else f"another {labelled[0]}"
+    every = listed([*others, first]) if len(others) < 4 else f"the {len(steps.labels)} levels of {labelled[0]}"
+    if continuous:
+        return Phrases(
+            f"change differently {over} in {every}{anywhere}",
+            f"rise in {other} relative to {first}",
+            f"fall in {other} relative to {first}",
+        )
+    return Phrases(
+        f"differ between {every}{anywhere}",
+        f"are higher in {other} than in {first}",
+        f"are lower in {other} than in {first}",
+    )
+
+
+def _is_continuous(course: TimeCourse, name: str) -> bool:
+    steps = course.steps(name)
+    return name == course.study.time or (steps.numeric and len(steps.labels) > 2)
+
+
+def value_unit(study: Study, scale: bool) -> str:
+    return "gene SDs" if scale or study.baseline_groups is not None else "log units"
+
+
+def estimate_unit(course: TimeCourse, scale: bool) -> str:
+    """A slope's is per unit of its column: "gene SDs per hour"."""
+    unit, hypothesis = value_unit(course.study, scale), course.hypothesis
+    if hypothesis.label != label(hypothesis.terms[0]):
+        return unit
+    for text in hypothesis.terms[0]:
+        if not (factor := course.coder.factor(text)).categorical:
+            is_time = factor.variables == (course.along,) and text.strip("`").lower() == course.along.lower()
+            unit += f" per {singular(course.time_unit) if is_time and course.time_unit else f'unit of {text}'}"
+    return unit
+
+
+def listed(items: list[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

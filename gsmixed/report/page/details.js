@@ -1,0 +1,154 @@
+// The views of one set and of one gene.
+
+const HEATMAP_GENES = 30;
+
+function missingView(analysis, kind, name) {
+  const where = analysis.name ? ` in ${analysis.name}` : "";
+  return [el("h2", null, name ?? ""), notice(`There is no ${kind} of this name${where}. `, link({ view: "table", q: name }, "Search for it"))];
+}
+
+function effectText(analysis, effect, peak, unit) {
+  return [analysis.comparisons.length > 1 ? "Largest effect" : "Effect", `${signed(effect)} ${unit} (${analysis.comparisons[peak]})`];
+}
+
+/** The test of a set or gene, as pairs for `facts`. */
+function testFacts(analysis, row) {
+  const value = (name) => analysis.value(name, row);
+  if (!analysis.hasResult(row)) return [["No result", `${capital(value("status"))}.`]];
+  const verdict = analysis.isSignificant(row) ? "Significant" : "Not significant";
+  const { rows, estimateUnit, comparisons } = analysis;
+  return [
+    ["Result", [el("b", null, verdict), `: adjusted p = ${pValue(value("padj"))}, p = ${pValue(value("pvalue"))}`]],
+    ["Direction", directionMark(analysis, row)],
+    estimateUnit && ["Estimate", `${signed(value("estimate"))} ${estimateUnit}, standard error ${number(value("se"), 2)}`],
+    (!estimateUnit || comparisons.length > 1) && effectText(analysis, rows.effects[row], rows.peaks[row], analysis.unit),
+  ];
+}
+
+/** The same set or gene in the other cell types. */
+function otherTypes(analysis, name) {
+  const links = analyses.flatMap((other) => {
+    const row = other === analysis ? -1 : other.rows.names.indexOf(name);
+    if (row < 0) return [];
+    const padj = `, adjusted p ${pValue(other.value("padj", row))}`;
+    return el("p", null, link({ view: route().view, name, type: other.name }, other.name), ": ", directionMark(other, row), padj);
+  });
+  return links.length > 0 && ["Other types", links];
+}
+
+function profileFigures(analysis, profile, name, label, caption) {
+  const lines = analysis.samples.subject ? " A line joins one subject's samples." : "";
+  return el(
+    "div",
+    { class: "grid" },
+    figure({ name, title: "Curves", caption, draw: curveChart(analysis, profile, label) }),
+    profile.values &&
+      figure({
+        name: `${name}, by sample`,
+        title: "Samples",
+        caption: `Each point is a sample; point at it for its name.${lines} Check that the pattern does not rest on one or two of them.`,
+        draw: sampleChart(analysis, profile, label),
+      }),
+  );
+}
+
+function setView(analysis) {
+  const { rows } = analysis;
+  const { name } = route();
+  const row = analysis.sets ? rows.names.indexOf(name) : -1;
+  if (row < 0) return missingView(analysis, "tested set", name);
+  const [label, leader, description] = [rows.labels[row], rows.leaders[row], analysis.value("description", row)];
+  const [members, shared] = [analysis.members(row), analysis.overlapping(row)];
+  const themeSize = analysis.themes.get(leader)?.length;
+  return [
+    el("h2", null, label),
+    el("p", { class: "muted" }, [name, description].filter((text) => text && text !== label).join(" · ")),
+    facts(
+      ...testFacts(analysis, row),
+      ["Leading genes", leadingGenes(analysis, row, 8)],
+      themeSize > 1 && [
+        "Theme",
+        [leader === row ? "It leads " : "One of ", themeLink(analysis, leader, counted(themeSize, "set")), leader !== row && [" led by ", rowLink(analysis, leader)]],
+      ],
+      otherTypes(analysis, name),
+    ),
+    profileFigures(analysis, analysis.rowProfile(row), label, levelLabel(analysis), curveCaption(analysis)),
+    geneHeatmap(analysis, members, label),
+    el("h3", null, `All ${counted(members.length, "gene")}`),
+    memberTable(analysis, row, members),
+    el("h3", null, "Overlapping sets"),
+    shared.size
+      ? rowTable(analysis, "overlapping", [...shared.keys()], {
+          limit: 10, excerpt: true, extra: [numberColumn("Shared genes", (other) => shared.get(other), whole)],
+        })
+      : el("p", null, "No other tested set has any of its genes."),
+  ];
+}
+
+function geneHeatmap(analysis, members, label) {
+  const rows = members.slice(0, HEATMAP_GENES).map(({ gene }) => ({
+    label: analysis.geneLabel(gene),
+    href: geneLink(analysis, gene).getAttribute("href"),
+    means: analysis.geneProfile(gene).means,
+  }));
+  return figure({
+    name: `${label}, by gene`,
+    title: rows.length < members.length ? `The first ${rows.length} genes` : "Genes",
+    caption: "Each gene's means, about its own average. Look for whether many genes share the pattern, or a few carry it. Grey is missing.",
+    draw: heatChart(analysis, rows, cellColumns(analysis), analysis.geneUnit),
+  });
+}
+
+function memberTable(analysis, row, members) {
+  const { ids } = analysis.genes;
+  const { influential } = analysis.sets;
+  const own = ({ effect, sign }) => effect * sign;
+  const name = ({ gene, sign }) => [
+    geneLink(analysis, gene),
+    ids[gene] !== analysis.geneLabel(gene) && el("small", null, ids[gene]),
+    sign < 0 && el("small", null, "has a negative weight, so counts in reverse"),
+  ];
+  const mark = (member) => (member.influential ? "yes" : "");
+  const columns = [
+    { heading: "Gene", cell: name, key: ({ gene }) => analysis.geneLabel(gene) },
+    { heading: "Curve", cell: ({ gene }) => sparkline(analysis, analysis.geneProfile(gene)) },
+    numberColumn(`Effect (${analysis.geneUnit})`, own, d3.format("+.2f")),
+    influential && { heading: "Influential", cell: mark, key: mark },
+  ];
+  const tsv = (items) => [
+    ["gene", "label", "effect", ...(influential ? ["influential"] : [])],
+    ...items.map((each) => [ids[each.gene], analysis.geneLabel(each.gene), +own(each).toFixed(3), ...(influential ? [each.influential] : [])]),
+  ];
+  return [
+    el(
+      "p",
+      { class: "muted" },
+      `The effect is the gene's own: ${analysis.comparisons[analysis.rows.peaks[row]]}.`,
+      influential && " An influential gene moves further than the set as a whole, by the model's prediction, which also orders them.",
+    ),
+    el("div", { class: "prose" }, table({ id: "members", items: members, columns, limit: 500, tsv })),
+  ];
+}
+
+function geneView(analysis) {
+  const { genes, sets } = analysis;
+  const { name } = route();
+  const gene = genes.ids.indexOf(name);
+  if (gene < 0) return missingView(analysis, "measured gene", name);
+  const [label, row] = [analysis.geneLabel(gene), sets ? -1 : analysis.rows.places.indexOf(gene)];
+  const own = sets ? analysis.setsOf(gene) : [];
+  const found = own.filter((each) => analysis.isSignificant(each));
+  const caption = [curveCaption({ course: analysis.course }), " Where values are missing, lines join the means."];
+  return [
+    el("h2", { class: "gene" }, label),
+    name !== label && el("p", { class: "muted" }, name),
+    row >= 0
+      ? facts(...testFacts(analysis, row), otherTypes(analysis, name))
+      : facts(
+          effectText(analysis, genes.effects[gene], genes.peaks[gene], analysis.geneUnit),
+          sets && ["Sets", own.length ? `In ${counted(own.length, "tested set")}; significant: ${whole(found.length)}` : "In no tested set"],
+        ),
+    profileFigures(analysis, analysis.geneProfile(gene), label, `Expression (${analysis.geneUnit})`, caption),
+    own.length > 0 && [el("h3", null, "Its sets"), rowTable(analysis, "sets", own, { limit: 20 })],
+  ];
+}

@@ -1,0 +1,90 @@
+// The first view: the leading themes' curves, their course over time, and the list of themes.
+
+const HEATMAP_ROWS = 25;
+
+function findingsView(analysis) {
+  const { sets, significant, noun } = analysis;
+  const leaders = significant.length ? [...analysis.themes.keys()] : analysis.all.filter((row) => analysis.hasResult(row));
+  if (!leaders.length) return [];
+  const kind = sets && significant.length ? "themes" : `${noun}s`;
+  const cards = leaders.slice(0, report.plots).map((row) => card(analysis, row));
+  return [
+    cards.length > 0 && [
+      el("h2", null, significant.length ? `Leading ${kind}` : `Best-ranked ${kind}, none significant`),
+      el("p", { class: "muted" }, kind === "themes" && "Each theme is shown by its most significant set. ", curveCaption(analysis)),
+      el("div", { class: "cards" }, cards),
+    ],
+    significant.length > 0 && [
+      overTime(analysis, leaders.slice(0, HEATMAP_ROWS), kind),
+      el("h2", null, sets ? "All themes" : "Significant genes"),
+      el("p", { class: "muted" }, directionKey(analysis)),
+      rowTable(analysis, sets ? "themes" : "genes", leaders, { limit: 20, extra: sets ? [themeSizeColumn(analysis)] : [] }),
+      isPrinting() && leaders.length < significant.length && everySignificantSet(analysis),
+    ],
+  ];
+}
+
+function curveCaption({ sets, unit, course }) {
+  return [
+    `Points are means${course.binned ? " of neighbouring samples" : ""}, with standard errors. Lines are the formula's least squares fit.`,
+    sets && ` A set's level is the mean of its genes, each about its own average.`,
+    unit === "gene SDs" && " A gene SD is a gene's standard deviation over all samples.",
+  ];
+}
+
+function directionKey({ phrases, noun, comparisons, rows }) {
+  const furthest = comparisons.length > 1 ? ", where the effect is largest" : "";
+  const both = rows.directions.includes(0) ? " “Both ways” means that a set's genes move apart." : "";
+  return `“Up” ${noun}s ${phrases.up}${furthest}. “Down” ${noun}s ${phrases.down}.${both}`;
+}
+
+const themeLink = (analysis, leader, text) => link({ view: "table", theme: analysis.rows.names[leader] }, text);
+
+function themeSizeColumn(analysis) {
+  const key = (row) => analysis.themes.get(row).length;
+  return { heading: "Sets", key, cell: (row) => themeLink(analysis, row, whole(key(row))), style: "number" };
+}
+
+function card(analysis, row) {
+  const size = analysis.themes.get(row)?.length;
+  const parts = [
+    directionMark(analysis, row),
+    el("span", { class: "whole" }, `adj. p ${pValue(analysis.value("padj", row))}`),
+    size > 1 && themeLink(analysis, row, counted(size, "set")),
+  ];
+  return el(
+    "article",
+    { class: "card" },
+    el("h3", null, rowLink(analysis, row)),
+    el("p", { class: "muted" }, joined(parts.filter(Boolean), " · ")),
+    analysis.sets && el("p", null, leadingGenes(analysis, row, 4)),
+    figure({ name: analysis.rows.labels[row], draw: curveChart(analysis, analysis.rowProfile(row), levelLabel(analysis), 180) }),
+  );
+}
+
+const levelLabel = ({ sets, unit }) => `${sets ? "Level" : "Expression"} (${unit})`;
+
+function overTime(analysis, leaders, kind) {
+  const columns = differenceColumns(analysis);
+  if (columns.length < 2 || leaders.length < 2) return null;
+  const rows = d3.sort(leaders, (row) => -analysis.rows.directions[row]).map((row) => ({
+    label: analysis.rows.labels[row],
+    href: rowLink(analysis, row).getAttribute("href"),
+    means: analysis.rowProfile(row).means,
+  }));
+  return [
+    el("h2", null, "Where the differences lie"),
+    figure({
+      name: `Differences in the leading ${kind}`,
+      caption: `Differences of observed means in the first ${rows.length} ${kind}. Red is higher, and blue lower.`,
+      draw: heatChart(analysis, rows, columns, analysis.unit),
+    }),
+  ];
+}
+
+function everySignificantSet(analysis) {
+  const { labels, leaders } = analysis.rows;
+  const columns = rowColumns(analysis).filter(({ heading }) => !["Curve", "Leading genes"].includes(heading));
+  columns.splice(1, 0, { heading: "Theme", cell: (row) => labels[leaders[row]] });
+  return [el("h2", null, "All significant sets"), table({ id: "significant", items: [...analysis.themes.values()].flat(), columns })];
+}

@@ -1,0 +1,116 @@
+// Tables that sort and grow, and the columns that tables of sets and genes share.
+
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+function sorted(items, key, descending) {
+  const sign = descending ? -1 : 1;
+  const keyed = items.map((item) => [key(item), item]);
+  keyed.sort(([a], [b]) => {
+    if (typeof a === "string") return sign * collator.compare(a, b);
+    return Number.isNaN(a) || Number.isNaN(b) ? Number.isNaN(a) - Number.isNaN(b) : sign * (a > b ? 1 : a < b ? -1 : 0);
+  });
+  return keyed.map(([, item]) => item);
+}
+
+/**
+ * A column has a `heading`, a `cell(item)` and, if it sorts, a `key(item)`. The order and the number of rows shown
+ * are kept in the address, under the table's `id`. In print, every row is shown unless the table is an `excerpt`.
+ */
+function table({ id, items, columns, limit = 50, excerpt = false, tsv }) {
+  const shown = columns.filter(Boolean);
+  const [sortKey, limitKey] = [`${id}-sort`, `${id}-rows`];
+  const [body, status] = [el("tbody"), el("span", { class: "muted", role: "status" })];
+  const change = (changes) => {
+    remember(changes);
+    show();
+  };
+  const headings = shown.map(({ heading, key, style }) => {
+    const onclick = () => change({ [sortKey]: route()[sortKey] === heading ? `-${heading}` : heading });
+    return el("th", { scope: "col", class: style }, key ? el("button", { type: "button", onclick }, heading) : heading);
+  });
+  const more = button("Show more", () => change({ [limitKey]: body.rows.length + Math.max(200, body.rows.length) }));
+  let ordered = items;
+
+  function show() {
+    const { [sortKey]: order = "", [limitKey]: wanted } = route();
+    const [descending, column] = [order.startsWith("-"), shown.find(({ heading }) => heading === order.replace(/^-/, ""))];
+    ordered = column?.key ? sorted(items, column.key, descending) : items;
+    headings.forEach((heading, place) => (heading.ariaSort = shown[place] !== column ? null : descending ? "descending" : "ascending"));
+    const visible = ordered.slice(0, isPrinting() && !excerpt ? Infinity : Number(wanted) || limit);
+    fill(body, visible.map((item) => el("tr", null, shown.map(({ cell, style }) => el("td", { class: style }, cell(item))))));
+    status.textContent = `Showing ${whole(visible.length)} of ${whole(items.length)}`;
+    more.hidden = visible.length === items.length;
+  }
+
+  show();
+  const save = tsv && button("Save TSV", () => downloadTable(id, tsv(ordered)));
+  return [
+    el("div", { class: "scrolls" }, el("table", { id }, el("thead", null, el("tr", null, headings)), body)),
+    el("div", { class: "controls" }, status, more, save),
+  ];
+}
+
+const numberColumn = (heading, key, format, optional) => ({
+  heading, key, cell: (item) => format(key(item)), style: optional ? "number optional" : "number",
+});
+
+const DIRECTIONS = new Map([[1, ["▲", "up"]], [-1, ["▼", "down"]], [0, ["◆", "both ways"]]]);
+
+/** It is in colour only for a significant row. */
+function directionMark(analysis, row) {
+  if (!analysis.hasResult(row)) return "–";
+  const [mark, word] = DIRECTIONS.get(analysis.rows.directions[row]);
+  const style = analysis.isSignificant(row) ? word : "muted";
+  return el("span", { class: `whole ${style}` }, el("span", { "aria-hidden": "true" }, `${mark} `), word);
+}
+
+const leadingGenes = (analysis, row, count) =>
+  joined(analysis.members(row).slice(0, count).map(({ gene }) => geneLink(analysis, gene)));
+
+const effectHeading = (analysis) =>
+  analysis.estimateUnit
+    ? `Estimate (${analysis.estimateUnit})`
+    : `${analysis.comparisons.length > 1 ? "Largest effect" : "Effect"} (${analysis.unit})`;
+
+/** `extra` columns follow the name. */
+function rowColumns(analysis, ...extra) {
+  const { rows, sets } = analysis;
+  const value = (name) => (row) => analysis.value(name, row);
+  const name = (row) => [
+    rowLink(analysis, row),
+    rows.names[row] !== rows.labels[row] && el("small", { class: "optional" }, rows.names[row]),
+    !analysis.hasResult(row) && el("small", null, `No result: ${analysis.value("status", row)}`),
+  ];
+  return [
+    { heading: capital(analysis.noun), cell: name, key: (row) => rows.labels[row] },
+    ...extra,
+    sets && numberColumn("Genes", value("size"), whole, true),
+    { heading: "Curve", cell: (row) => sparkline(analysis, analysis.rowProfile(row)), style: "optional" },
+    { heading: "Direction", cell: (row) => directionMark(analysis, row), key: (row) => rows.directions[row] },
+    numberColumn(effectHeading(analysis), (row) => analysis.effect(row), signed, true),
+    numberColumn("p", value("pvalue"), pValue, true),
+    numberColumn("Adjusted p", value("padj"), pValue),
+    sets && { heading: "Leading genes", cell: (row) => leadingGenes(analysis, row, 3), style: "optional" },
+  ];
+}
+
+/** The result's own table for these rows, and what the page adds to it. */
+function rowLines(analysis, items) {
+  const { rows, table, sets } = analysis;
+  const added = [
+    ["label", (row) => rows.labels[row]],
+    ["direction", (row) => (analysis.hasResult(row) ? DIRECTIONS.get(rows.directions[row])[1] : "")],
+    ...(sets ? [["theme", (row) => rows.names[rows.leaders[row]] ?? ""]] : []),
+  ].filter(([name]) => !analysis.columns.has(name));
+  const columns = [
+    ...(analysis.name ? [["type", () => analysis.name]] : []),
+    [analysis.noun, (row) => rows.names[row]],
+    ...table.map(({ name, values }) => [name, (row) => values[row]]),
+    ...added,
+  ];
+  return [columns.map(([name]) => name), ...items.map((row) => columns.map(([, cell]) => cell(row)))];
+}
+
+function rowTable(analysis, id, items, { extra = [], ...options } = {}) {
+  return table({ id, items, columns: rowColumns(analysis, ...extra), tsv: (rows) => rowLines(analysis, rows), ...options });
+}

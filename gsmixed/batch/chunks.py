@@ -41,3 +41,7 @@ def gather(values: Floats, rows: Indices, present: NDArray[np.bool_], centre: bo
         members -= mean
     members[~present] = 0
     return members.reshape(rows.shape + values.shape[1:]), mean.reshape(len(rows), *values.shape[1:])
+
+
+def chunk_length(floats_per_problem: float) -> int:
+    return max(int(2**19 / floats_per_problem), 1)

@@ -1,0 +1,224 @@
+"""The variance of an estimate, measured from how much independent units disagree about it.
+
+This is the CR2 sandwich of Bell and McCaffrey (2002), with their degrees of freedom. docs/tests.md derives it.
+Arrays have a leading axis of B working models, which is 1 where all responses share one.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gsmixed.arrays import Floats, Indices
+
+_RIDGE = 1e-11  # leaves a column that the observed cells cannot support with no direction of its own
+_EXACT_FIT = 1e-5  # 1 - leverage, below which a residual says nothing
+_MINOR_INFLUENCE = 0.25  # of the typical one
+
+
+class Replication(NamedTuple):
+    """Which observations belong together, and a working covariance, on which only efficiency depends."""
+
+    units: Indices  # (n,) codes of the independent units
+    within: Floats  # (B, n, b): a unit's observations have covariance I + within withinᵀ
+    crossed: Floats  # (B, n, s) effects of variance 1 that several units share
+    crossed_units: Indices  # (s,) codes of their levels, each of which is one more unit
+
+    @classmethod
+    def independent(cls, n: int) -> "Replication":
+        return cls(np.arange(n), np.zeros((1, n, 0)), np.zeros((1, n, 0)), np.zeros(0, np.intp))
+
+
+class Moments(NamedTuple):
+    """Of the sandwich of f estimates, under the working model. A matrix's *concentration* is tr V² / (tr V)²."""
+
+    share: Floats  # the expected trace over the true one; below 1 only if some unit is fitted exactly
+    df: Floats  # Satterthwaite's, of the trace
+    concentration: Floats  # of the true covariance
+    apparent_concentration: Floats  # expected of the sandwich, which noise makes look more uneven
+
+
+class Blocks:
+    """The rows of each unit. Units of one size are handled together."""
+
+    def __init__(self, units: Indices) -> None:
+        sizes = np.bincount(units)
+        order = np.lexsort((units, sizes[units]))
+        ordered_sizes = sizes[units[order]]
+        self.rows = [order[ordered_sizes == size].reshape(-1, size) for size in np.unique(ordered_sizes)]
+
+    def products(self, left: Floats, right: Floats) -> Floats:
+        """(B, units, l, r): leftᵀ right over each unit's rows, from (B, n, l) and (B, n, r)."""
+        return np.concatenate([_product(left[:, rows].mT, right[:, rows]) for rows in self.rows], axis=1)
+
+    def function(self, columns: Floats, of: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+        """What multiplies each unit's rows by of(A Aᵀ), for its rows A of `columns`. of(0) must be 1."""
+        parts = []
+        for rows in self.rows if columns.shape[2] else ():
+            own = columns[:, rows]
+            if own.shape[2] < own.shape[3]:
+                values, vectors = _eigh(own @ own.mT)
+                parts.append((rows, vectors, of(values) - 1))
+            else:
+                values, vectors = _eigh(own.mT @ own)
+                parts.append((rows, _product(own, vectors), (of(values) - 1) / np.maximum(values, 1e-14)))
+
+        def apply(matrix: Floats) -> Floats:
+            result = np.array(np.broadcast_to(matrix, (max(len(matrix), len(columns)), *matrix.shape[1:])))
+            for rows, vectors, changes in parts:
+                result[:, rows] += _product(vectors, changes[..., None] * _product(vectors.mT, matrix[:, rows]))
+            return result
+
+        return apply
+
+
+class Sandwich:
+    """Least squares under the working model, in coordinates where its errors are independent.
+
+    A crossed effect is a further column, with a further row that pulls it toward 0. `basis` (B, rows, c) is
+    orthonormal, and its last columns span what the last of `columns` add to all others.
+    """
+
+    def __init__(self, columns: Floats, replication: Replication, weights: Floats | None = None) -> None:
+        units, within, crossed, crossed_units = replication
+        self._roots = np.ones((1, len(units), 1)) if weights is None else np.sqrt(weights)[..., None]
+        self._levels = self._roots * within
+        self._decorrelate = Blocks(units).function(self._levels, lambda values: (1 + values) ** -0.5)
+        self._n_crossed = len(crossed_units)
+        self.units = np.concatenate([units, units.max() + 1 + crossed_units])
+        self.blocks = Blocks(self.units)
+        count = max(len(crossed), len(columns) if columns.ndim == 3 else 1)
+        sides = [np.broadcast_to(side, (count, *side.shape[-2:])) for side in (crossed, columns)]
+        design = self.whiten(np.concatenate(sides, axis=2))
+        design[:, len(units) :, : self._n_crossed] = np.eye(self._n_crossed)
+        gram = design.mT @ design
+        size = np.maximum(np.einsum("bii->bi", gram), 1e-6 * np.einsum("bii->b", gram)[:, None] + 1e-300)
+        self.factor = np.linalg.cholesky(gram + _RIDGE * size[:, None] * np.eye(gram.shape[1]))
+        self.inverse_factor = np.linalg.inv(self.factor)
+        self.basis = design @ self.inverse_factor.mT
+
+    def whiten(self, values: Floats) -> Floats:
+        """(B, n, r) to (B, rows, r)."""
+        whitened = self._decorrelate(self._roots * values)
+        return np.pad(whitened, ((0, 0), (0, self._n_crossed), (0, 0))) if self._n_crossed else whitened
+
+    def regress(self, values: Floats) -> tuple[Floats, Floats]:
+        """The coefficients (B, c, r) of `basis`, and the whitened residuals (B, rows, r)."""
+        whitened = self.whiten(values)
+        coefficients = self.basis.mT @ whitened
+        whitened -= self.basis @ coefficients
+        return coefficients, whitened
+
+    def estimating(self, contrasts: Floats) -> Floats:
+        """(B, c, f) directions whose coefficients estimate the (f, p) `contrasts` of the columns' coefficients."""
+        return self.inverse_factor[:, :, self._n_crossed :] @ contrasts.T
+
+    def white_noise(self, directions: Floats) -> float:
+        """The summed variance of the coefficients of `directions`, were all errors independent, of variance 1."""
+        return float((self._decorrelate((self.basis @ directions)[:, : self._levels.shape[1]]) ** 2).sum())
+
+    @cached_property
+    def adjusted_basis(self) -> Floats:
+        """Each unit's rows of `basis`, inflated for the share of its errors that the fit takes away."""
+
+        def inflation(leverage: Floats) -> Floats:
+            return np.where(1 - leverage > _EXACT_FIT, np.maximum(1 - leverage, _EXACT_FIT) ** -0.5, 0)
+
+        return self.blocks.function(self.basis, inflation)(self.basis)
+
+    def unit_scores(self, directions: Floats, residuals: Floats) -> Floats:
+        """(B, units, f, r): each unit's pull on the coefficients of `directions`. Their squares sum to the variance."""
+        return self.blocks.products(self.adjusted_basis @ directions, residuals)
+
+    def remainder(self, directions: Floats, residuals: Floats) -> tuple[Floats, float]:
+        """Sums of squares (r,) of the part of `residuals` on which the sandwich hardly draws, and their df.
+
+        The units' own levels are no part of it. For one shared working model.
+        """
+        influence = self.adjusted_basis @ directions
+        squares = self.blocks.products(influence, influence)
+        least = _MINOR_INFLUENCE * (squares**2).sum() / np.einsum("bkff->", squares)
+        levels = np.sqrt(1e6 * least) * np.pad(self._levels, ((0, 0), (0, self._n_crossed), (0, 0)))
+        major = np.concatenate([influence, levels], axis=2)
+        minor = self.blocks.function(major, lambda values: 1.0 * (values < least))
+        left, singular_values, _ = np.linalg.svd(minor(self.basis)[0], full_matrices=False)
+        fitted, kept = left[:, singular_values > 1e-6], minor(residuals)[0]
+        df = len(kept) - np.count_nonzero(_eigh(self.blocks.products(major, major))[0] >= least) - fitted.shape[1]
+        return ((kept - fitted @ (fitted.T @ kept)) ** 2).sum(axis=0) * (df > 0), float(df)
+
+    def moments(self, directions: Floats, variances: Floats | None = None) -> Moments:
+        """`variances` (rows,) are those of the whitened errors, if they are known to differ."""
+        influence, tested = self.adjusted_basis @ directions, self.basis @ directions
+        fitted = self.blocks.products(self.basis, influence)  # (B, units, c, f)
+        # Unit s's scores have covariance own[s] - left[s]ᵀ right[s] with its own, and -left[s]ᵀ right[t] with t's.
+        if variances is None:
+            own, true, left, right = self.blocks.products(influence, influence), tested.mT @ tested, fitted, fitted
+        else:
+            noisy_basis, noisy = variances[:, None] * self.basis, variances[:, None] * influence
+            own, true = self.blocks.products(influence, noisy), tested.mT @ (variances[:, None] * tested)
+            half = self.blocks.products(self.basis, noisy) - (self.basis.mT @ noisy_basis)[:, None] @ fitted / 2
+            left, right = np.concatenate([fitted, half], axis=2), np.concatenate([half, fitted], axis=2)
+        lost = left.mT @ right
+        expected = (own - lost).sum(axis=1)
+        trace, true_trace = np.einsum("bff->b", expected), np.einsum("bff->b", true)
+        count, units, width, f = left.shape
+        by_estimate = [side.mT.reshape(count, units * f, width) for side in (left, right)]
+        squares = (own * (own - 2 * lost)).sum(axis=(1, 2, 3)) + _squared_norm(*by_estimate)
+        traces = squares
+        if f > 1:
+            own_trace, lost_trace = np.einsum("bkff->bk", own), np.einsum("bkff->bk", lost)
+            by_unit = [side.reshape(count, units, width * f) for side in (left, right)]
+            traces = (own_trace * (own_trace - 2 * lost_trace)).sum(axis=1) + _squared_norm(*by_unit)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            apparent = ((expected**2).sum(axis=(1, 2)) + traces + np.minimum(traces, squares)) / (
+                trace**2 + 2 * squares
+            )
+            share = np.where(trace > 1e-4 * true_trace, trace / true_trace, np.nan)
+            return Moments(share, np.maximum(trace**2 / squares, 1), concentration(true), apparent)
+
+    def error_variances(self, mean_squares: Floats) -> Floats:
+        """(rows,) variances that explain the residuals' `mean_squares`, for one shared working model."""
+        basis = self.basis[0]
+        leverage = (basis**2).sum(axis=1)
+        variances = np.ones(len(basis))
+        for _ in range(4):  # a noisy row leaks into its neighbours' residuals
+            expected = variances * (1 - 2 * leverage) + ((basis @ (basis.T * variances @ basis)) * basis).sum(axis=1)
+            variances *= np.where(1 - leverage > _EXACT_FIT, mean_squares / np.maximum(expected, 1e-300), 1)
+        return variances
+
+
+def concentration(covariance: Floats) -> Floats:
+    """tr V² / (tr V)² of (..., f, f) matrices: 1 / f if all directions vary alike, and 1 if only one does."""
+    trace = np.einsum("...ff->...", covariance)
+    return np.asarray((covariance**2).sum(axis=(-2, -1)) / np.maximum(trace**2, 1e-300))
+
+
+def unevenness(covariance: Floats, apparent: Floats) -> Floats:
+    """How far a measured covariance's concentration lies from what noise alone gives, 0, toward 1."""
+    room = 1 - apparent
+    return np.where(room > 0.02, (concentration(covariance) - apparent) / np.maximum(room, 0.02), 1)
+
+
+def box_df(moments: Moments, uneven: Floats) -> tuple[Floats, Floats]:
+    """Box's df of a sum of squared estimates, and those of the sandwich's trace."""
+    found = moments.concentration + (1 - moments.concentration) * uneven.clip(0, 1)
+    return 1 / found, np.maximum(moments.df * moments.concentration / found, 1)
+
+
+def _squared_norm(left: Floats, right: Floats) -> Floats:
+    """Of left rightᵀ, by the smaller product."""
+    if left.shape[1] <= left.shape[2]:
+        return np.asarray(((left @ right.mT) ** 2).sum(axis=(1, 2)))
+    return np.asarray(((left.mT @ left) * (right.mT @ right)).sum(axis=(1, 2)))
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    return left * right if left.shape[-1] == 1 else left @ right
+
+
+def _eigh(matrices: Floats) -> tuple[Floats, Floats]:
+    if matrices.shape[-1] == 1:
+        return matrices[..., 0], np.ones_like(matrices)
+    values, vectors = np.linalg.eigh(matrices)
+    return values.clip(0), vectors

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gsmixed import datasets, engine, plot
     from gsmixed.data.gene_sets import GeneSets, read_gene_sets
-    from gsmixed.data.identifiers import collapse_probes, match_ids
+    from gsmixed.data.identifiers import match_ids
+    from gsmixed.data.merging import collapse_probes
     from gsmixed.data.ontology import Ontology, read_ontology
     from gsmixed.errors import InputError, InputWarning
     from gsmixed.formula.contrasts import Contrast, at
@@ -60,7 +61,7 @@ _HOMES = {
     "SetResult": "methods.result",
     "Study": "study",
     "at": "formula.contrasts",
-    "collapse_probes": "data.identifiers",
+    "collapse_probes": "data.merging",
     "fisher": "methods.fisher",
     "global_ancova": "methods.ancova",
     "lmm": "methods.lmm",

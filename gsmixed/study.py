@@ -4,20 +4,40 @@ import warnings
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
-from typing import Literal
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gsmixed.data import advice, checks
+from gsmixed.data.cells import as_names
+from gsmixed.data.expression import Zeros, mask_zeros
+from gsmixed.data.gene_columns import gene_labels
+from gsmixed.data.id_maps import IdMap
+from gsmixed.data.layouts import Choices
+from gsmixed.data.merging import BY_MEDIAN, Merging, merge_rows
 from gsmixed.data.samples import SampleSource, column, levels, numbers
 from gsmixed.data.sources import ExpressionSource, read_experiment
 from gsmixed.data.subjects import choose_subject
-from gsmixed.data.tables import as_names
-from gsmixed.data.times import infer_time, parse_times
+from gsmixed.data.times import convert_time, infer_time
+from gsmixed.data.weights import align_weights
 from gsmixed.errors import InputError, InputWarning, examples
 from gsmixed.output import source_paths
+
+
+class Reading(TypedDict, total=False):
+    """The arguments that `Study` and its other constructors share."""
+
+    time: str | None
+    subject: str | Literal[False] | None
+    layer: str | None
+    probes: IdMap | None
+    merge_genes: bool
+    gene_id: str | None
+    quantity: str | None
+    drop_unlisted: bool
 
 
 class Study:
@@ -26,14 +46,21 @@ class Study:
     Args:
         expression: A DataFrame, an AnnData or a path. NaN is a missing cell.
         samples: A DataFrame or a path. It can be left out if `expression` describes its samples.
+        weights: Each cell's precision, shaped like `expression`. A cell of weight 0 is missing.
+        check_scale: Refuse values that are plainly raw counts or unlogged intensities.
+        zeros: Whether a 0 is `"missing"` or a `"value"`. By default, it is missing if all other values lie far above.
         time: The time column. It is inferred when only one has a name like "time" or "day".
         subject: The column that tells which samples come from the same person, animal or culture.
             By default, a column that is evidently the subject is used. `False` says that samples are independent.
-        weights: Each cell's precision, shaped like `expression`. A cell of weight 0 is missing.
         layer: The AnnData layer to use in place of `X`.
-        check_scale: Refuse values that are plainly raw counts or unlogged intensities.
+        probes: A map from the rows' ids to genes. A gene becomes its rows' median or, for counts, their sum.
+        merge_genes: Merge rows that have the same id, in that way.
+        gene_id: The column of gene ids, if not the first that tells the rows apart.
+        quantity: Which values to read, where a sample has several: "iBAQ", or a long table's column.
+        drop_unlisted: Leave out samples that the sample table does not list.
 
-    Genes that never vary are listed in `constant_genes`, and left out of every analysis.
+    Genes that never vary are listed in `constant_genes`, and left out of every analysis. `labels` has the name to show
+    for each gene. `preparation` says what was done to the data, and `notes` what was passed over.
     """
 
     def __init__(
@@ -41,33 +68,19 @@ class Study:
         expression: ExpressionSource,
         samples: SampleSource | None = None,
         *,
-        time: str | None = None,
-        subject: str | Literal[False] | None = None,
         weights: ExpressionSource | NDArray[np.float64] | None = None,
-        layer: str | None = None,
         check_scale: bool = True,
+        zeros: Zeros = None,
+        **reading: Unpack[Reading],
     ) -> None:
-        values, table = read_experiment(expression, samples, layer)
-        checks.check_expression(values)
-        if check_scale:
-            checks.check_log_scale(values)
-        self.time = infer_time(table) if time is None else str(column(table, time).name)
-        times = None if self.time is None else parse_times(table[self.time])
-        self.time_unit = times.unit if times else None
-        if times and table[self.time].dtype.kind not in "fiu":
-            table[self.time] = times.values
-        self.samples = table
-        self.subject_given = subject is not None
-        self.subject = choose_subject(self.samples, self.time, subject)
-        self.weights = None if weights is None else checks.align_weights(weights, values)
-        self.expression = values if self.weights is None else values.where(self.weights > 0)
-        self.labels = pd.Series(values.index, values.index, name="label")  # the name to show for each gene
-        self.baseline_groups: pd.Series | None = None
-        self.preparation: list[str] = []  # what was done to the values, for a report
-        self.sources = source_paths(expression, samples, weights)
-        self.notes = list(filter(None, [advice.date_note(values.index.tolist(), "the expression table")]))
-        for note in self.notes:
-            warnings.warn(note, InputWarning, stacklevel=2)
+        if weights is not None and (reading.get("probes") is not None or reading.get("merge_genes")):
+            raise InputError("Rows with weights cannot be merged. Give one row a gene.")
+        as_they_are = not check_scale or weights is not None
+        self._read(expression, samples, reading, zeros or ("value" if as_they_are else None), check_scale=check_scale)
+        if weights is not None:
+            self.weights: pd.DataFrame | None = align_weights(weights, self.expression)
+            self.expression: pd.DataFrame = self.expression.where(self.weights > 0)
+            self.sources: list[Path] = self.sources + source_paths(weights)
 
     @classmethod
     def from_counts(
@@ -76,10 +89,8 @@ class Study:
         samples: SampleSource | None = None,
         *,
         formula: str | None = None,
-        time: str | None = None,
-        subject: str | Literal[False] | None = None,
-        layer: str | None = None,
         min_count: float = 10,
+        **reading: Unpack[Reading],
     ) -> "Study":
         """RNA-seq counts, filtered and normalised by TMM, as log-CPM with voom's precision weights.
 
@@ -88,9 +99,15 @@ class Study:
         """
         from gsmixed.data.counts import voom
 
-        raw = cls(counts, samples, time=time, subject=subject, layer=layer, check_scale=False)
-        step = "Counts were filtered, normalised by TMM, and turned into log-CPM with voom weights."
-        return raw._with(*voom(raw.expression, raw.samples, formula, min_count), step)
+        raw = cls.__new__(cls)
+        raw._read(counts, samples, reading, "value", merging="sum")
+        if any(step.endswith(BY_MEDIAN) for step in raw.preparation):
+            raise InputError(
+                "These counts were merged by their median, which loses reads. Use collapse_probes(..., how='sum'), "
+                "or give from_counts the unmerged table with probes= or merge_genes=True."
+            )
+        log_cpm, weights, steps = voom(raw.expression, raw._design(formula) if formula else None, min_count)
+        return raw._with(log_cpm, weights, *steps)
 
     @classmethod
     def from_intensities(
@@ -98,13 +115,13 @@ class Study:
         intensities: ExpressionSource,
         samples: SampleSource | None = None,
         *,
-        time: str | None = None,
-        subject: str | Literal[False] | None = None,
-        layer: str | None = None,
         offset: float = 1,
+        zeros: Zeros = None,
+        **reading: Unpack[Reading],
     ) -> "Study":
         """Normalised but unlogged values, such as array intensities or TPM, as log2(max(value, 0) + offset)."""
-        raw = cls(intensities, samples, time=time, subject=subject, layer=layer, check_scale=False)
+        raw = cls.__new__(cls)
+        raw._read(intensities, samples, reading, zeros, logged=False)
         values = raw.expression.to_numpy()
         if np.nanmax(values) < 30 and np.nanmin(values) < 0:
             raise InputError("These values look like logs already: some are negative and none is above 30. Use Study.")
@@ -115,6 +132,55 @@ class Study:
             study.notes = [*study.notes, f"{negative:,} negative intensities were taken as 0."]
             warnings.warn(study.notes[-1], InputWarning, stacklevel=2)
         return study
+
+    def _read(
+        self,
+        expression: ExpressionSource,
+        samples: SampleSource | None,
+        reading: Reading,
+        zeros: Zeros,
+        *,
+        check_scale: bool = False,
+        logged: bool = True,
+        merging: Merging = "median",
+    ) -> None:
+        if unknown := reading.keys() - Reading.__optional_keys__:
+            raise TypeError(f"Study got an unexpected keyword argument {examples(unknown)}")
+        time, subject, probes = reading.get("time"), reading.get("subject"), reading.get("probes")
+        choices = Choices(reading.get("gene_id"), reading.get("quantity"), reading.get("drop_unlisted", False))
+        values, aliases, table, log = read_experiment(expression, samples, reading.get("layer"), choices)
+        values = mask_zeros(values, zeros, logged, log)
+        if probes is not None or reading.get("merge_genes"):
+            values = merge_rows(values, probes, merging, log)
+            aliases = (
+                aliases[~aliases.index.duplicated()].iloc[:, : None if probes is None else 0].reindex(values.index)
+            )
+        checks.check_expression(values)
+        if check_scale:
+            checks.check_log_scale(values)
+        self.expression, self.weights = values, None
+        self.aliases = aliases  # the genes' other ids, by which sets may know them
+        self.labels = gene_labels(values.index, aliases)
+        self.time = infer_time(table) if time is None else str(column(table, time).name)
+        self.samples, self.time_unit = convert_time(table, self.time, log)
+        self.subject_given = subject is not None
+        self.subject = choose_subject(self.samples, self.time, subject)
+        self.baseline_groups: pd.Series | None = None
+        self.sources = source_paths(expression, samples, probes)
+        log.doubts += filter(None, [advice.date_note(values.index.tolist(), "the expression table")])
+        self.preparation, self.notes = log.preparation, [*log.notes, *log.doubts]
+        for doubt in log.doubts:
+            warnings.warn(doubt, InputWarning, stacklevel=3)
+
+    def _design(self, formula: str) -> NDArray[np.float64]:
+        """An orthonormal basis of the fixed terms. Numbers that may stand for labels get a level each."""
+        from gsmixed.formula.columns import Coder
+        from gsmixed.formula.parsing import parse_formula
+
+        terms = parse_formula(formula).fixed
+        coded = Coder(self.samples, self.subject).coded_labels(terms, self.time)
+        coder = Coder(self.samples.astype(dict.fromkeys(coded, "category")), self.subject)
+        return coder.columns(terms, f"the formula {formula}").factorisation[0]
 
     @cached_property
     def constant_genes(self) -> pd.Index:
@@ -149,7 +215,9 @@ class Study:
             raise InputError(f"The study has no gene {examples(unknown)}. It has {examples(self.expression.index)}.")
         if len(taken := names.intersection(self.samples.columns)):
             raise InputError(f"The sample table already has a column {examples(taken)}. Rename it.")
-        study = self._with(self.expression.drop(names), self.weights)
+        study = self._with(
+            self.expression.drop(names), self.weights, f"The genes {examples(names, 20)} served as covariates."
+        )
         study.samples = self.samples.join(self.expression.loc[names].T)
         return study
 
@@ -187,7 +255,7 @@ class Study:
         for cached in ("constant_genes", "gene_rows"):
             vars(study).pop(cached, None)
         study.expression, study.samples = expression, self.samples.loc[expression.columns]
-        study.labels = self.labels.loc[expression.index]
+        study.labels, study.aliases = self.labels.loc[expression.index], self.aliases.loc[expression.index]
         study.weights = None if weights is None else weights.loc[expression.index, expression.columns]
         study.baseline_groups = None if self.baseline_groups is None else self.baseline_groups[expression.columns]
         return study
@@ -203,4 +271,4 @@ class Study:
             facts.append(f"{missing:,} missing cells")
         if len(self.constant_genes):
             facts.append(f"constant genes left out: {examples(self.constant_genes)}")
-        return f"Study({'; '.join(facts)})"
+        return "\n".join([f"Study({'; '.join(facts)})", *self.preparation, *self.notes])

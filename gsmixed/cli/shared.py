@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -23,15 +23,15 @@ def option(text: str, *flag: str, **settings: Any) -> Any:
 
 @dataclass(kw_only=True)
 class Inputs:
-    expression: Annotated[Path, option("Genes × samples: TSV, CSV, xlsx, GCT, GEO series matrix or h5ad.")]
+    expression: Annotated[Path, option("Genes × samples, or a long table: TSV, CSV, xlsx, GCT, GEO or h5ad.")]
     formula: Annotated[str, option("In the sample table's columns, such as '~ time' or '~ group * time'.")]
     samples: Annotated[Path | None, option("One row a sample, or a CLS file. Optional if the expression has it.")] = (
         None
     )
-    gene_sets: Annotated[Path | None, option("GMT, GMX, or a table with 'source' and 'target' columns.")] = None
+    gene_sets: Annotated[Path | None, option("GMT, GMX, JSON, or a table of sets, genes and perhaps weights.")] = None
     subject: Annotated[str | None, option("Column of subject ids. By default, one that evidently holds them.")] = None
     no_subject: Annotated[bool, option("The samples are independent.", "--no-subject")] = False
-    test: Annotated[str | None, option("Terms to test, joined by '+'. By default, the last.")] = None
+    test: Annotated[str | None, option("Terms to test, joined by '+'. By default, the last and its like.")] = None
     time: Annotated[str | None, option("The time column, if its name does not say so.")] = None
     counts: Annotated[bool, option("The values are RNA-seq counts: filter, normalise and weight them.", "--counts")] = (
         False
@@ -40,13 +40,22 @@ class Inputs:
     check_scale: Annotated[bool, option("Refuse values that look unlogged.")] = True
     weights: Annotated[Path | None, option("Precisions, shaped like the expression.")] = None
     layer: Annotated[str | None, option("The h5ad layer to use.")] = None
-    probes: Annotated[Path | None, option("Table of probe and gene: a gene becomes its probes' median.")] = None
-    merge_genes: Annotated[bool, option("Merge rows that have the same name, by median.", "--merge-genes")] = False
+    probes: Annotated[
+        Path | None, option("Table of probe and gene: a gene is its probes' median, or for counts their sum.")
+    ] = None
+    merge_genes: Annotated[bool, option("Merge rows that have the same name, in that way.", "--merge-genes")] = False
+    gene_id: Annotated[str | None, option("The expression's column of gene ids, if not the first.")] = None
+    quantity: Annotated[str | None, option("Which values to read, where a sample has several, such as iBAQ.")] = None
+    zeros: Annotated[Literal["missing", "value"] | None, option("What a 0 is, where the values leave that open.")] = (
+        None
+    )
+    drop_unlisted: Annotated[bool, option("Leave out samples that the sample table lacks.", "--drop-unlisted")] = False
     baseline: Annotated[bool, option("Standardize each gene to its first time.", "--baseline")] = False
     baseline_within: Annotated[str | None, option("The same, within each level of this column.")] = None
     covariate_gene: Annotated[list[str] | None, option("A gene that the formula names. Repeat for several.")] = None
     ontology: Annotated[Path | None, option("OBO file, whose terms become the sets. Needs --annotations.")] = None
-    annotations: Annotated[Path | None, option("GAF file, or a table of genes and terms.")] = None
+    annotations: Annotated[Path | None, option("GAF file, gene2go, or a table of genes and terms.")] = None
+    taxon: Annotated[int | None, option("One species of NCBI's gene2go, such as 9606 or 10090.")] = None
     namespace: Annotated[str | None, option("One branch of the ontology, such as biological_process.")] = None
     prune: Annotated[bool, option("Drop a term whose parent is within the size limits.", "--prune")] = False
     strip_versions: Annotated[
@@ -68,39 +77,34 @@ class Inputs:
         return {"study": study, "gene_sets": self._sets(study), "formula": self.formula, "test": self.test, **sizes}
 
     def _study(self) -> "gs.Study":
-        from gsmixed.data.sources import described_samples
-
-        merging = bool(self.probes or self.merge_genes)
-        if self.counts + self.intensities + bool(self.weights) > 1 or (merging and (self.weights or self.layer)):
-            raise InputError(
-                "Give one of --counts, --intensities and --weights, and merge no rows with weights or a layer."
-            )
-        values, samples = self.expression, self.samples or (described_samples(self.expression) if merging else None)
-        merged = gs.collapse_probes(values, self.probes) if merging else values
+        if self.counts + self.intensities + bool(self.weights) > 1 or (self.counts and self.zeros == "missing"):
+            raise InputError("Give one of --counts, --intensities and --weights. A count of 0 is never missing.")
         if self.subject and self.no_subject:
             raise InputError("--subject and --no-subject contradict each other. Give one of them.")
-        subject = False if self.no_subject else self.subject
-        shared: dict[str, Any] = {"time": self.time, "subject": subject, "layer": self.layer}
+        names = ("time", "layer", "probes", "merge_genes", "gene_id", "quantity", "drop_unlisted")
+        reading: dict[str, Any] = {name: getattr(self, name) for name in names}
+        reading |= {"samples": self.samples, "subject": False if self.no_subject else self.subject}
         if self.counts:
-            study = gs.Study.from_counts(
-                merged, samples, formula=None if self.covariate_gene else self.formula, **shared
-            )
+            formula = None if self.covariate_gene else self.formula
+            study = gs.Study.from_counts(self.expression, formula=formula, **reading)
         elif self.intensities:
-            study = gs.Study.from_intensities(merged, samples, **shared)
+            study = gs.Study.from_intensities(self.expression, zeros=self.zeros, **reading)
         else:
-            study = gs.Study(merged, samples, weights=self.weights, check_scale=self.check_scale, **shared)
+            study = gs.Study(
+                self.expression, weights=self.weights, check_scale=self.check_scale, zeros=self.zeros, **reading
+            )
         if self.baseline or self.baseline_within:
             study = study.standardize_to_baseline(self.baseline_within)
         return study.with_gene_covariates(self.covariate_gene) if self.covariate_gene else study
 
     def _sets(self, study: "gs.Study") -> "gs.GeneSets":
-        if not self.ontology and (self.prune or self.namespace or self.annotations):
-            raise InputError("--annotations, --namespace and --prune need --ontology. Give its OBO file.")
+        if not self.ontology and (self.prune or self.namespace or self.annotations or self.taxon):
+            raise InputError("--annotations, --taxon, --namespace and --prune need --ontology. Give its OBO file.")
         terms = None if self.ontology is None else gs.read_ontology(self.ontology, namespace=self.namespace)
         if self.gene_sets and not self.annotations:
             sets = gs.read_gene_sets(self.gene_sets)
         elif terms and self.annotations and not self.gene_sets:
-            sets = terms.gene_sets(self.annotations)
+            sets = terms.gene_sets(self.annotations, taxon=self.taxon)
         else:
             raise InputError("Give the sets once: with --gene-sets, or with --ontology and --annotations.")
         if self.strip_versions or self.fold_case or self.id_map:

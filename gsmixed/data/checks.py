@@ -1,11 +1,10 @@
-"""Checks that expression values and their weights can be analysed."""
+"""Checks that expression values can be analysed."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gsmixed.data.advice import date_note
-from gsmixed.data.sources import ExpressionSource, read_expression
 from gsmixed.errors import InputError, examples
 
 _INSPECTED_CELLS = 200_000
@@ -26,7 +25,7 @@ def check_expression(expression: pd.DataFrame) -> None:
         raise InputError(f"Row {np.argmax(genes == '') + 1} of the expression table has no gene id. Name or remove it.")
     if genes.has_duplicates:
         repeated = genes[genes.duplicated()].unique()
-        cure = "To merge them by median, use gsmixed.collapse_probes(expression) or --merge-genes."
+        cure = "To merge them, give merge_genes=True (--merge-genes), or choose other ids with gene_id= (--gene-id)."
         raise InputError(
             f"The expression table has repeated genes: {examples(repeated)}. {date_note(repeated, 'it') or cure}"
         )
@@ -37,9 +36,14 @@ def check_expression(expression: pd.DataFrame) -> None:
         raise InputError(f"Every value is missing for sample {examples(samples[empty])}. Remove it from both tables.")
 
 
-def check_log_scale(expression: pd.DataFrame) -> None:
+def inspected_values(expression: pd.DataFrame) -> NDArray[np.float64]:
+    """Enough of the values to judge their scale."""
     values = expression.to_numpy()[:: expression.size // _INSPECTED_CELLS + 1]
-    values = values[~np.isnan(values)]
+    return np.asarray(values[np.isfinite(values)])
+
+
+def check_log_scale(expression: pd.DataFrame) -> None:
+    values = inspected_values(expression)
     if not values.size:
         return
     low, middle, high = np.quantile(values, [0.01, 0.5, 0.99])
@@ -47,33 +51,15 @@ def check_log_scale(expression: pd.DataFrame) -> None:
     if values.min() >= 0 and (values % 1 == 0).all() and (values.max() > 30 or values.size >= 1000):
         raise InputError(
             f"The expression values look like raw counts: whole numbers up to {values.max():,.0f}. "
-            f"Convert them with Study.from_counts (--counts). {otherwise}"
+            "Convert counts with Study.from_counts (--counts), and intensities with Study.from_intensities "
+            f"(--intensities). {otherwise}"
         )
-    if high > 50 and high - middle > 3 * (middle - low):
+    if (high > 50 and high - middle > 3 * (middle - low)) or (values.min() >= 0 and middle > 1e4):
         raise InputError(
             f"The expression values look unlogged: their median is {middle:,.4g}, and 1% are above {high:,.4g}. "
             "Convert intensities or TPM with Study.from_intensities (--intensities), and estimated "
             f"counts with Study.from_counts. {otherwise}"
         )
-
-
-def align_weights(source: ExpressionSource | NDArray[np.float64], expression: pd.DataFrame) -> pd.DataFrame:
-    """A table is matched by name, and an array by position."""
-    if isinstance(source, np.ndarray):
-        if source.shape != expression.shape:
-            raise InputError(f"The weights have shape {source.shape}; give them the expression's, {expression.shape}.")
-        weights = pd.DataFrame(source, expression.index, expression.columns, float, copy=True)
-    else:
-        weights = read_expression(source)
-        for kind, wanted, given in zip(("gene", "sample"), expression.axes, weights.axes, strict=True):
-            if len(bad := wanted.difference(given).append(given[given.duplicated()])):
-                raise InputError(f"The weights lack or repeat {kind} {examples(bad)}. Give one weight for each cell.")
-        weights = weights.loc[expression.index, expression.columns]
-    values, observed = weights.to_numpy(), expression.notna().to_numpy()
-    cure = "A weight is a precision, 1 / variance: give a positive number, or 0 to leave the cell out."
-    refuse_cells(weights, values < 0, "There are negative weights", cure)
-    refuse_cells(weights, observed & ~np.isfinite(values), "There are missing or infinite weights", cure)
-    return weights.where(observed, 0.0)
 
 
 def is_constant(values: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -1,37 +1,122 @@
-"""Turns a user's expression table into a numeric genes × samples frame."""
+"""Turns a laid-out table into numbers by gene, without the rows that are not genes."""
+
+import re
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from gsmixed.data.tables import MISSING, as_names, as_text
+from gsmixed.arrays import Floats
+from gsmixed.data.cells import as_names, to_numbers
+from gsmixed.data.checks import inspected_values
+from gsmixed.data.gene_columns import other_ids
+from gsmixed.data.layouts import Layout
+from gsmixed.data.log import Log, counted
+from gsmixed.data.tables import TOTAL, column_names
 from gsmixed.errors import InputError, examples
 
+Zeros = Literal["missing", "value"] | None
 
-def as_expression(table: pd.DataFrame, ids_first: bool = False) -> pd.DataFrame:
-    """Floats, labelled by text. Columns with no number in them, such as descriptions, are dropped."""
-    if ids_first or (isinstance(table.index, pd.RangeIndex) and table.size and table.dtypes.iloc[0].kind == "O"):
-        table = table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]))
-    genes, samples = as_names(table.index).rename("gene"), as_names(table.columns).rename("sample")
-    if any(dtype.kind not in "fiu" for dtype in table.dtypes):
-        parsed = [_parse_numbers(table.iloc[:, place]) for place in range(table.shape[1])]
-        samples = samples[[column is not None for column in parsed]]
-        table = pd.concat([table.iloc[:, :0], *(column for column in parsed if column is not None)], axis=1)
-    if table.empty:
+_NULL_MARKS = (-666, -999, -9999, -99999)
+_DECOY = re.compile(r"(?:REV|CON)__|contam_|rev_sp\|")
+_FLAGS = {  # MaxQuant's and Olink's
+    "reverse|decoy|(?:potential )?contaminant|only identified by site": r"\+",
+    "assay ?type": r"\w+_ctrl",
+}
+_CLEAR_GAP, _POSSIBLE_GAP = 1_000, 50  # how far above 0 the smallest intensities lie
+
+
+class Expression(NamedTuple):
+    values: pd.DataFrame  # floats, labelled by text
+    aliases: pd.DataFrame  # the table's other ids, row for row
+
+
+def as_expression(layout: Layout, log: Log) -> Expression:
+    annotation, cells, samples, ids = layout
+    if cells.empty:
         raise InputError("The expression table holds no numbers. Give one row a gene and one column a sample.")
-    return pd.DataFrame(table.to_numpy(float, na_value=np.nan, copy=True), genes, samples, copy=False)
-
-
-def _parse_numbers(column: pd.Series) -> pd.Series | None:
-    if column.dtype.kind in "fiu":
-        return column
-    text = as_text(column).astype(object)
-    numbers = pd.to_numeric(text.str.replace("−", "-"), errors="coerce")
-    unreadable = numbers.isna() & text.notna() & ~text.isin(MISSING)
-    if unreadable.sum() > numbers.notna().sum():
-        return None
-    if unreadable.any():
+    if ids is None:
         raise InputError(
-            f"Expression column {column.name!r} holds text that is not a number: {examples(text[unreadable])} "
-            f"for {examples(column.index[unreadable])}. Correct those cells."
+            "The expression table has no column of gene ids. Put them first, or give gene_id= (--gene-id)."
         )
-    return numbers
+    genes = as_names(annotation.iloc[:, ids]).rename("gene")
+    if others := [name for place, name in enumerate(annotation.columns) if name and place != ids]:
+        source = repr(annotation.columns[ids]) if annotation.columns[ids] else "the row names"
+        log.notes.append(f"Gene ids are from {source}. These columns were not read as samples: {examples(others, 20)}.")
+    values = _as_floats(cells, genes)
+    kept = ~(_is_total(genes, values, log) | _is_flagged(genes, annotation, log))
+    if not kept.any():
+        raise InputError("The expression table has no row that is a gene. Check the file.")
+    if not kept.all():
+        genes, values, annotation = genes[kept], values[kept], annotation[kept]
+    _mask_null_marks(values, log)
+    names = as_names(cells.columns).rename("sample") if samples is None else samples.index
+    return Expression(pd.DataFrame(values, genes, names, copy=False), other_ids(annotation, ids).set_axis(genes))
+
+
+def mask_zeros(values: pd.DataFrame, zeros: Zeros, logged: bool, log: Log) -> pd.DataFrame:
+    """A 0 far below every other value means not measured. Among values that reach down to it, it is a value."""
+    if zeros not in ("missing", "value", None):
+        raise InputError(f"zeros cannot be {zeros!r}. Choose 'missing' or 'value'.")
+    if zeros == "value" or not (is_zero := values.to_numpy() == 0).any():
+        return values
+    if zeros is None:
+        others = inspected_values(values)
+        low = np.quantile(others[others != 0], 0.005) if others.any() else 0
+        if not logged and _POSSIBLE_GAP <= low < _CLEAR_GAP:
+            raise InputError(
+                f"The values have zeros, and few other values are below {low:,.0f}. If 0 means not measured, as in "
+                "mass spectrometry, give zeros='missing' (--zeros missing). If it is a value, give zeros='value'."
+            )
+        if low < (np.log2(_CLEAR_GAP) if logged else _CLEAR_GAP):
+            return values
+    log.preparation.append(f"Values of 0 were taken as not measured ({counted(is_zero.sum(), 'cell')}).")
+    return values.mask(is_zero)
+
+
+def _as_floats(cells: pd.DataFrame, genes: pd.Index) -> Floats:
+    if text := [place for place, dtype in enumerate(cells.dtypes) if dtype.kind not in "fiu"]:
+        cells = cells.reset_index(drop=True)  # a copy, whose index gives a cell's gene
+    for place in text:
+        numbers, unreadable = to_numbers(cells.iloc[:, place], f"expression column {cells.columns[place]!r}")
+        if len(unreadable):
+            raise InputError(
+                f"Expression column {cells.columns[place]!r} holds text that is not a number: {examples(unreadable)} "
+                f"for {examples(genes[unreadable.index])}. Correct those cells."
+            )
+        cells.isetitem(place, numbers.to_numpy(float))
+    return np.asarray(cells.to_numpy(float, na_value=np.nan, copy=True))
+
+
+def _is_total(genes: pd.Index, values: Floats, log: Log) -> NDArray[np.bool_]:
+    """By its label or, in the last row, by being the sum of those above."""
+    found = np.array([bool(TOTAL.fullmatch(gene)) for gene in genes.tolist()])
+    if len(values) > 3 and values.shape[1] > 1 and values[-1].all():
+        with np.errstate(invalid="ignore"):
+            columns = zip(values[-1], values[:-1].T, strict=True)
+            found[-1] |= all(np.isclose(last, np.nansum(above), rtol=1e-4) for last, above in columns)
+    if found.any():
+        log.preparation.append(f"The summary row {examples(genes[found])} was left out.")
+    return found
+
+
+def _is_flagged(genes: pd.Index, annotation: pd.DataFrame, log: Log) -> NDArray[np.bool_]:
+    found = np.array([bool(_DECOY.match(gene)) for gene in genes.tolist()])
+    for place, name in enumerate(column_names(annotation)):
+        for mark in (mark for header, mark in _FLAGS.items() if re.fullmatch(header, name)):
+            found |= as_names(annotation.iloc[:, place]).str.fullmatch(mark)
+    if found.any():
+        log.preparation.append(
+            f"Left out {counted(found.sum(), 'row')} marked as decoy, contaminant, control or found only by site."
+        )
+    return found
+
+
+def _mask_null_marks(values: Floats, log: Log) -> None:
+    """Such a number is a mark only if no real value comes near it."""
+    lowest = np.fmin.reduce(values, axis=None)
+    if lowest in _NULL_MARKS and not ((values < -100) & (values != lowest)).any():
+        marked = values == lowest
+        values[marked] = np.nan
+        log.preparation.append(f"Values of {lowest:g} were taken as missing ({counted(marked.sum(), 'cell')}).")

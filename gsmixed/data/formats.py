@@ -1,23 +1,30 @@
-"""Files that hold more than one table: GCT with CLS, GEO's series matrix, and AnnData."""
+"""Files that hold more than one table: GCT with CLS, GEO's series matrix and SOFT, and AnnData."""
 
-import io
+import re
 import warnings
 from collections import Counter
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gsmixed.data.tables import FilePath, open_text, parse_cells, parse_table, split_lines
+from gsmixed.data.cells import parse_cells
+from gsmixed.data.documents import Document
+from gsmixed.data.log import Log
+from gsmixed.data.rows import find_separator, split_cells
+from gsmixed.data.sheets import Sheet
+from gsmixed.data.tables import as_table, parse_table
 from gsmixed.errors import InputError, examples
+from gsmixed.output import FilePath
 
 MAX_SAMPLES = 5_000
+_GCT_NULL = -666
 
 
 class Bundle(NamedTuple):
-    expression: pd.DataFrame  # genes in the index
-    samples: pd.DataFrame | None = None
+    table: pd.DataFrame  # as `parse_table` gives it
+    sheet: Sheet | None = None
+    annotations: int = 0  # how many columns come before the samples, if known
 
 
 def check_sample_count(count: int) -> None:
@@ -28,57 +35,100 @@ def check_sample_count(count: int) -> None:
         )
 
 
-def read_gct(path: FilePath) -> Bundle:
+def read_bundle(document: Document, log: Log) -> Bundle:
+    if document.suffix == ".gct" or document.opening[0] in ("#1.2", "#1.3"):
+        return _read_gct(document, log)
+    if (sheet := read_geo_samples(document)) is not None:
+        return _read_geo_table(document, sheet, log)
+    return Bundle(parse_table(document, "numbers", log))
+
+
+def _read_gct(document: Document, log: Log) -> Bundle:
     """Version 1.3 also describes the samples, in rows above the values."""
-    with open_text(path) as file:
-        version, counts = (file.readline().replace(",", " ").replace(";", " ").split() for _ in range(2))
-        if version not in (["#1.2"], ["#1.3"]) or len(counts) not in (2, 4) or not all(map(str.isdigit, counts)):
-            raise InputError(f"{path} does not start as a GCT file does: '#1.2' or '#1.3', then its dimensions.")
-        n_genes, n_samples, n_annotations, n_traits = map(int, [*counts, "1", "0"][:4])
-        lines = [line for line in file if line.strip()]
-    traits = lines[1 : 1 + n_traits]
+    version, counts = (re.split(r"[\s,;\"]+", line) for line in [*document.opening, ""][:2])
+    if version not in (["#1.2"], ["#1.3"]) or len(counts) not in (2, 4) or not all(map(str.isdigit, counts)):
+        raise InputError(f"{document.name} does not start as a GCT file does: '#1.2' or '#1.3', then its dimensions.")
+    n_genes, n_samples, n_annotations, n_traits = map(int, [*counts, "1", "0"][:4])
+    lines = [line for line in document.lines if line.strip(b" \t,;")][2:]
+    separator, first = find_separator(lines[:10]) or b"\t", 1 + n_annotations
+    traits = [split_cells(line, separator) for line in lines[1 : 1 + n_traits]]
     if len(lines) - 1 < n_genes + n_traits:  # some writers overstate them; a trait's row annotates no gene
-        traits = [line for line in traits if set(line.lower().split("\t")[1 : 1 + n_annotations]) <= {"na", "-666", ""}]
-    table = parse_table(io.StringIO("".join(lines[:1] + lines[1 + len(traits) :])), path, numeric=True)
-    if table.shape != (n_genes, 1 + n_annotations + n_samples):
+        traits = [row for row in traits if {cell.lower() for cell in row[1:first]} <= {"na", str(_GCT_NULL), ""}]
+    table = parse_table(document._replace(lines=lines[:1] + lines[1 + len(traits) :]), "numbers", log)
+    if table.shape != (n_genes, first + n_samples):
         raise InputError(
-            f"{path} declares {n_genes:,} genes and {n_samples:,} samples, but holds {len(table):,} and "
-            f"{table.shape[1] - 1 - n_annotations:,}. It may be cut short; if you edited it, correct its second line."
+            f"{document.name} declares {n_genes:,} genes and {n_samples:,} samples, but holds {len(table):,} and "
+            f"{table.shape[1] - first:,}. It may be cut short; if you edited it, correct its second line."
         )
-    values = table.iloc[:, 1 + n_annotations :].set_axis(pd.Index(table.iloc[:, 0]))
-    rows = {row[0]: row[1 + n_annotations :][:n_samples] for row in split_lines(traits, "\t") if row}
-    return Bundle(values, _described(rows, values.columns, path) if traits else None)
+    if version == ["#1.3"]:  # in 1.2, old arrays' intensities can really be -666
+        table = table.mask(table.isin([_GCT_NULL, str(_GCT_NULL)]))
+    rows = {row[0]: [re.sub(rf"^{_GCT_NULL}(\.0*)?$", "", cell) for cell in row[first:][:n_samples]] for row in traits}
+    return Bundle(table, _described(rows, table.columns[first:], document) if traits else None, first)
 
 
-def read_cls(path: FilePath, names: pd.Index) -> pd.DataFrame:
+def is_cls(document: Document) -> bool:
+    first, second = [*document.opening, ""][:2]
+    has_counts = re.fullmatch(r"\d+\s+\d+\s+1", first) and second.startswith("#")
+    return document.suffix == ".cls" or first.lower() == "#numeric" or bool(has_counts)
+
+
+def read_cls(document: Document, names: pd.Index) -> Sheet:
     """Labels in the order of the expression's columns. Classes become `group`; numeric profiles keep their names."""
-    with open_text(path) as file:
-        lines = [line.strip() for line in file if line.strip()]
+    lines = [line.strip() for line in document.text_lines if line.strip()]
     if lines and lines[0].lower() == "#numeric":
         profiles = zip(lines[1::2], lines[2::2], strict=False)
-        return _described({name.lstrip("# "): values.split() for name, values in profiles}, names, path)
+        return _described({name.lstrip("# "): values.split() for name, values in profiles}, names, document)
     if len(lines) < 3 or not lines[1].startswith("#"):
-        raise InputError(f"{path} is not a CLS file. That has three lines: counts, '#' with the classes, and labels.")
+        raise InputError(
+            f"{document.name} is not a CLS file. That has three lines: counts, '#' with the classes, and labels."
+        )
     classes, labels = lines[1].lstrip("#").split(), " ".join(lines[2:]).split()
     seen = list(dict.fromkeys(labels))
     if not set(seen) <= set(classes):
         if len(seen) != len(classes) or (all(map(str.isdigit, seen)) and seen != sorted(seen, key=int)):
             raise InputError(
-                f"In {path}, it is unclear which of the classes {examples(classes)} the labels {examples(seen)} "
-                "stand for. Write the classes' names in the last line."
+                f"In {document.name}, it is unclear which of the classes {examples(classes)} the labels "
+                f"{examples(seen)} stand for. Write the classes' names in the last line."
             )
         labels = [classes[seen.index(label)] for label in labels]
-    return _described({"group": labels}, names, path)
+    sheet = _described({"group": labels}, names, document)
+    if (parsed := parse_cells(sheet.table["group"])).dtype.kind in "fiu":  # classes, even if named by numbers
+        sheet.table["group"] = parsed.astype("category")
+    return sheet
 
 
-def read_series_samples(path: FilePath) -> pd.DataFrame:
+def read_geo_samples(document: Document) -> Sheet | None:
+    """What a series matrix or a SOFT dataset says of each sample. None for any other file."""
+    if document.opening[0].startswith(("!Series_", "!Sample_")):
+        return _series_samples(document)
+    if not re.match(r"\^(DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) =", document.opening[0]):
+        return None
+    text = b"\n".join(line for line in document.lines if line.startswith((b"!", b"^"))).decode()
+    traits: dict[str, dict[str, str]] = {}
+    for block in text.split("^SUBSET")[1:]:
+        facts = dict(re.findall(r"^!subset_(\w+) = (.*?)\s*$", block, re.M))
+        members = dict.fromkeys(re.findall(r"\w+", facts.get("sample_id", "")), facts.get("description", ""))
+        traits.setdefault(re.sub(r"\W", "_", facts.get("type", "subset")), {}).update(members)
+    if not traits:
+        raise InputError(
+            f"{document.name} is a GEO SOFT file with no table of all samples. Download the series matrix instead, "
+            "GSE..._series_matrix.txt.gz."
+        )
+    return Sheet(as_table(pd.DataFrame(traits)), from_text=True)
+
+
+def _series_tags(document: Document) -> list[list[str]]:
+    lines = [line for line in document.lines if line.startswith((b"!Sample_", b'"!Sample_'))]
+    separator = find_separator(lines) or b"\t"
+    return [split_cells(line, separator) for line in lines]
+
+
+def _series_samples(document: Document) -> Sheet:
     """Each sample's title, source and characteristics, by GEO accession."""
-    with open_text(path) as file:
-        head = takewhile(lambda line: not line.startswith("!series_matrix_table_begin"), file)
-        rows = split_lines([line for line in head if line.startswith("!Sample_")], "\t")
+    rows = _series_tags(document)
     by_tag = {row[0]: row[1:] for row in rows}
     if "!Sample_geo_accession" not in by_tag:
-        raise InputError(f"{path} describes no sample. Download GEO's series matrix again.")
+        raise InputError(f"{document.name} describes no sample. Download GEO's series matrix again.")
     names = pd.Index(by_tag["!Sample_geo_accession"])
     kept = {"title": "!Sample_title", "source": "!Sample_source_name_ch1"}
     columns = {name: by_tag[tag] for name, tag in kept.items() if tag in by_tag}
@@ -92,19 +142,24 @@ def read_series_samples(path: FilePath) -> pd.DataFrame:
             name += f"_{repeats[name, place]}" if repeats[name, place] > 1 else ""
             if cell:
                 columns.setdefault(name, [""] * len(names))[place] = value.strip()
-    return _described(columns, names, path)
+    return _described(columns, names, document)
 
 
-def read_series_matrix(path: FilePath) -> Bundle:
-    with open_text(path) as file:
-        lines = [line for line in file if not line.startswith("!") and line.strip()]
+def _read_geo_table(document: Document, sheet: Sheet, log: Log) -> Bundle:
+    lines = [line for line in document.lines if line.strip() and not line.startswith((b"!", b'"!', b"^", b"#"))]
     if len(lines) < 2:
         raise InputError(
-            f"{path} describes its samples but holds no expression values, as is usual for RNA-seq. Download the "
-            "count table from the series' supplementary files, and give this file as the sample table."
+            f"{document.name} describes its samples but holds no expression values, as is usual for RNA-seq. Download "
+            "the count table from the series' supplementary files, and give this file as the sample table."
         )
-    table = parse_table(io.StringIO("".join(lines)), path, numeric=True)
-    return Bundle(table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0])), read_series_samples(path))
+    marks = Counter(match[1] for line in document.lines if (match := re.match(rb'"?!\w+_table_(begin|end)', line)))
+    if marks[b"begin"] > marks[b"end"]:
+        raise InputError(f"{document.name} is cut short: its table has no closing line. Download it again.")
+    table = parse_table(document._replace(lines=lines), "numbers", log)
+    counts = [cell for tag, *cells in _series_tags(document) if tag == "!Sample_data_row_count" for cell in cells]
+    if len(table) < (declared := max(map(int, filter(str.isdigit, counts)), default=0)):
+        log.doubts.append(f"{document.name} declares {declared:,} rows, but holds {len(table):,}. It may be cut short.")
+    return Bundle(table, sheet)
 
 
 def read_h5ad(path: FilePath) -> Any:
@@ -126,13 +181,15 @@ def from_anndata(data: Any, layer: str | None) -> Bundle:
         raise InputError(f"The AnnData has no layer {layer or 'X'!r}. Its layers are: {examples(layers) or 'none'}.")
     matrix = (data.X if layer is None else data.layers[layer])[:]
     values = matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
-    return Bundle(pd.DataFrame(values.T, data.var_names, data.obs_names), data.obs)
+    genes = as_table(data.var)
+    table = pd.concat([genes, pd.DataFrame(values.T, columns=data.obs_names)], axis=1)
+    return Bundle(table, Sheet(as_table(data.obs), from_text=False), genes.shape[1])
 
 
-def _described(columns: dict[str, list[str]], names: pd.Index, path: FilePath) -> pd.DataFrame:
+def _described(columns: dict[str, list[str]], names: pd.Index, document: Document) -> Sheet:
     for name, cells in columns.items():
         if len(cells) != len(names):
             raise InputError(
-                f"In {path}, {name!r} has {len(cells)} labels for {len(names)} samples. Give one for each."
+                f"In {document.name}, {name!r} has {len(cells)} labels for {len(names)} samples. Give one for each."
             )
-    return pd.DataFrame(columns, names).apply(parse_cells)
+    return Sheet(as_table(pd.DataFrame(columns, names)), from_text=True)

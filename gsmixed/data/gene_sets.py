@@ -1,147 +1,97 @@
-"""Collections of gene sets, from files, mappings and long tables."""
+"""Reads gene sets from files, mappings and tables, whose kind their content tells."""
 
-import csv
-import os
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
-from itertools import dropwhile, zip_longest
-from pathlib import Path
+import json
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 import pandas as pd
 
-from gsmixed.data.tables import FilePath, as_names, extension, open_text, read_table
-from gsmixed.errors import InputError, examples
-from gsmixed.output import source_paths
+from gsmixed.data.cells import as_names
+from gsmixed.data.collection import GeneSets, signed_sets
+from gsmixed.data.documents import Document, is_path, read_document
+from gsmixed.data.gmt import read_gmt
+from gsmixed.data.links import has_header, sets_from_links
+from gsmixed.data.log import Log
+from gsmixed.data.rows import split_cells
+from gsmixed.data.tables import as_table, parse_table
+from gsmixed.errors import InputError
+from gsmixed.output import FilePath, source_paths
 
-_ENRICHR_WEIGHT = re.compile(r",\d+\.\d+$")
-
-
-class GeneSets(Mapping[str, tuple[str, ...]]):
-    """Set names to gene ids.
-
-    `descriptions` holds the text that some sets have, and `negative` each set's genes that have a negative weight.
-    `labels` names genes for display, and `preparation` says how the sets were changed, for a report.
-    """
-
-    def __init__(
-        self,
-        genes: Mapping[str, Iterable[str]],
-        descriptions: Mapping[str, str] | None = None,
-        sources: Iterable[Path] = (),
-        *,
-        negative: Mapping[str, Iterable[str]] | None = None,
-        labels: Mapping[str, str] | None = None,
-        preparation: Iterable[str] = (),
-    ) -> None:
-        self._genes = {name: tuple(members) for name, members in genes.items()}
-        self.descriptions = dict(descriptions or {})
-        self.sources = list(sources)  # files, which no output may replace
-        self.negative = {name: frozenset(members) for name, members in (negative or {}).items() if name in genes}
-        self.labels = dict(labels or {})
-        self.preparation = list(preparation)
-
-    @cached_property
-    def genes(self) -> set[str]:
-        """Those in any set."""
-        return set().union(*self._genes.values())
-
-    def __getitem__(self, name: str) -> tuple[str, ...]:
-        return self._genes[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._genes)
-
-    def __len__(self) -> int:
-        return len(self._genes)
-
-    def __repr__(self) -> str:
-        return f"GeneSets({examples(self, 3)})"
-
+__all__ = ["GeneSetSource", "GeneSets", "read_gene_sets"]
 
 GeneSetSource = Mapping[Any, Collection[Any]] | pd.DataFrame | FilePath
 
 
 def read_gene_sets(source: GeneSetSource) -> GeneSets:
-    """From a GMT or GMX file, a `{name: genes}` mapping, or a table or file with `source` and `target` columns."""
+    """From a GMT, GMX or JSON file, a `{name: genes}` mapping, or a table with a column of sets and one of genes.
+
+    A `weight` column, or a `{name: {gene: weight}}` mapping, gives each gene a sign.
+    """
+    log = Log()
     if isinstance(source, GeneSets):
-        sets = source
+        sets, log = source, source.log
     elif isinstance(source, pd.DataFrame):
-        sets = _from_long_table(source)
+        sets = sets_from_links(as_table(source), log, from_file=False)
     elif isinstance(source, Mapping):
-        sets = _from_mapping(source)
-    elif not isinstance(source, str | os.PathLike):
+        sets = _from_mapping(source, log)
+    elif not is_path(source):
         raise InputError(f"Gene sets cannot be a {type(source).__name__}. Give a path, {{name: genes}} or a table.")
     else:
-        sets = _from_file(source)
+        sets = _from_document(read_document(source), log)
         sets.sources = source_paths(source)
     if not sets:
         raise InputError("There are no gene sets. A GMT file has one line a set: name, description, then genes.")
+    sets.log = log
     return sets
 
 
-def _from_mapping(mapping: Mapping[Any, Collection[Any]]) -> GeneSets:
-    for name, genes in mapping.items():
-        if isinstance(genes, str) or not isinstance(genes, Iterable):
-            raise InputError(f"Gene set {name!r} is a single value. Give a list of gene ids.")
-    sets = GeneSets({str(name): genes for name, genes in mapping.items()})
-    if len(sets) < len(mapping):
+def _from_document(document: Document, log: Log) -> GeneSets:
+    if document.suffix == ".json" or document.opening[0][:2].strip() in ("{", '{"'):
+        try:
+            parsed = json.loads(b"\n".join(document.lines))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{document.name} is not valid JSON: {error}. It may be cut short.") from None
+        if not isinstance(parsed, dict):
+            raise InputError(f"{document.name} holds no gene sets. Its JSON must map each set's name to its genes.")
+        return _from_mapping(parsed, log)
+    if document.suffix in (".gmt", ".gmx") or _has_a_line_a_set(document):
+        return read_gmt(document, log)
+    return sets_from_links(parse_table(document, "list", log), log, from_file=True)
+
+
+def _has_a_line_a_set(document: Document) -> bool:
+    """A table has a header, or two columns, or lines of one length that repeat a name."""
+    rows = [split_cells(line.rstrip(), b"\t") for line in document.lines[:200] if b"\t" in line.strip()]
+    if not rows or max(map(len, rows)) < 3 or has_header(rows[0]):
+        return False
+    return len({len(row) for row in rows}) > 2 or len({row[0] for row in rows}) == len(rows)
+
+
+def _from_mapping(mapping: Mapping[Any, Any], log: Log) -> GeneSets:
+    members = {str(name): _members(name, entry) for name, entry in mapping.items()}
+    if len(members) < len(mapping):
         raise InputError("Two gene sets have the same name, once as a number and once as text. Rename one.")
-    if set(map(type, sets.genes)) <= {str}:
-        return sets
-    return GeneSets({name: as_names(pd.Index(genes)).tolist() for name, genes in sets.items()})
+    try:
+        are_text = set(map(type, set().union(*members.values()))) <= {str}
+    except TypeError:
+        raise InputError("A gene set holds lists. Give each set as one list of gene ids.") from None
+    names = members if are_text else {name: as_names(pd.Index(list(genes))).tolist() for name, genes in members.items()}
+    if not any(isinstance(genes, Mapping) for genes in members.values()):
+        return GeneSets(names)
+    weights = {
+        name: genes.values() if isinstance(genes, Mapping) else [1] * len(genes) for name, genes in members.items()
+    }
+    return signed_sets({name: zip(names[name], weights[name], strict=True) for name in members}, log)
 
 
-def _from_long_table(table: pd.DataFrame) -> GeneSets:
-    table = table.rename(columns=lambda name: str(name).lower())
-    if not {"source", "target"} <= set(table.columns):
-        raise InputError(
-            f"A table of gene sets needs the columns 'source' (the set) and 'target' (the gene), "
-            f"but has {examples(table.columns)}. Rename them, or use a GMT file."
-        )
-    genes: dict[str, list[str]] = {}
-    for name, gene in zip(as_names(table["source"]).tolist(), as_names(table["target"]).tolist(), strict=True):
-        if name and gene:
-            genes.setdefault(name, []).append(gene)
-    return GeneSets(genes)
-
-
-def _from_file(path: FilePath) -> GeneSets:
-    if extension(path) not in (".gmt", ".gmx"):
-        with open_text(path) as file:
-            head = file.read(4096).lower()
-        has_header = all(re.search(rf'(^|[\t,;"]){name}([\t,;"]|$)', head, re.M) for name in ("source", "target"))
-        if has_header or extension(path) in (".csv", ".tsv", ".xlsx", ".xls"):
-            return _from_long_table(read_table(path))
-    return _from_gmt(path)
-
-
-def _from_gmt(path: FilePath) -> GeneSets:
-    with open_text(path) as file:
-        lines = file.readlines()
-        # One line at a time, so that a stray quote cannot swallow the sets below it.
-        rows = [next(csv.reader([line], delimiter="\t")) if line[0] == '"' else line.split("\t") for line in lines]
-    if extension(path) == ".gmx":  # one column a set
-        rows = list(map(list, zip_longest(*dropwhile(lambda row: not "".join(row).strip(), rows), fillvalue="")))
-    genes: dict[str, list[str]] = {}
-    descriptions = {}
-    for row in rows:
-        if len(row) < 2 or row[0].startswith("#"):
-            continue
-        name, description, *members = (_unquoted(cell.strip()) if '"' in cell else cell.strip() for cell in row)
-        members = [_ENRICHR_WEIGHT.sub("", gene) if "," in gene else gene for gene in members if gene]
-        if not name and not members:
-            continue
-        if not name or set(genes.get(name, members)) != set(members):
-            raise InputError(f"In {path}, the set name {name!r} is empty or repeated. Give each set its own name.")
-        genes[name] = members
-        descriptions[name] = "" if description.lower() in ("na", "-666") else description
-    if not any(genes.values()):
-        raise InputError(f"{path} holds no gene sets. A GMT line is a name, a description and genes, between tabs.")
-    return GeneSets(genes, descriptions)
-
-
-def _unquoted(cell: str) -> str:
-    """Spreadsheets quote cells that hold a comma or a quote."""
-    return cell[1:-1].replace('""', '"') if cell[0] == cell[-1] == '"' else cell
+def _members(name: object, entry: object) -> Collection[Any]:
+    if isinstance(entry, Mapping) and "geneSymbols" in entry:  # MSigDB's JSON
+        entry = entry["geneSymbols"]
+    if isinstance(entry, str) or not isinstance(entry, Iterable):
+        raise InputError(f"Gene set {name!r} is a single value. Give a list of gene ids.")
+    if not isinstance(entry, Mapping):
+        return tuple(entry)
+    if not all(isinstance(weight, Real) and weight == weight for weight in entry.values()):
+        raise InputError(f"Gene set {name!r} is a mapping, but not from genes to weights. Give a list of gene ids.")
+    return entry

@@ -1,84 +1,53 @@
-"""Reads the sample table, aligns it with the expression table, and checks the columns in use."""
+"""Reads the columns of a sample table as numbers or as labels, and checks those in use."""
 
 import re
 import unicodedata
+import warnings
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 
-from gsmixed.data.tables import FilePath, as_names, parse_cells, read_table
-from gsmixed.data.times import natural_order
-from gsmixed.errors import InputError, examples
+from gsmixed.data.cells import as_names
+from gsmixed.data.log import Log
+from gsmixed.data.sheets import Sheet, parse_columns, refuse_repeats
+from gsmixed.data.tables import TOTAL, as_table, read_table
+from gsmixed.data.times import elapsed_days, natural_order
+from gsmixed.errors import InputError, InputWarning, examples
+from gsmixed.output import FilePath
 
 SampleSource = pd.DataFrame | FilePath
 
-
-def read_samples(path: FilePath, names: pd.Index | None = None) -> pd.DataFrame:
-    """The column that holds `names` stays text, so that an id like 007 is kept."""
-    table = read_table(path)
-    _refuse_repeats(table.columns[table.columns != ""], "The sample table's header", "Rename one.")
-    place = -1 if names is None else max(_matches(table, names)[1:], key=lambda match: match[1])[0]
-    columns = [table.iloc[:, other] for other in range(table.shape[1])]
-    return pd.concat([cells if other == place else parse_cells(cells) for other, cells in enumerate(columns)], axis=1)
-
-
-def best_match(table: pd.DataFrame, wanted: pd.Index) -> tuple[int, int]:
-    """Which column, or -1 for the index, holds most of the `wanted` names, and how many.
-
-    Among equals the index wins, unless it only counts the rows and the first column is text, or is named like ids.
-    """
-    matches = _matches(table, wanted)
-    if isinstance(table.index, pd.RangeIndex) and table.shape[1]:
-        named = [m for m in matches[1:] if re.search("sample|id$|name|array", str(table.columns[m[0]]).lower())]
-        matches = [*named, *matches[1 : 1 + (table.dtypes.iloc[0].kind == "O")], *matches]
-    return max(matches, key=lambda match: match[1])
+# Structure cannot tell doses 1, 2, 3 from groups 1, 2, 3. A name only settles that, or else the user is asked.
+_AMOUNT_WORD = re.compile(
+    r"time|hour|day|week|month|year|minute|visit|dose|conc|grade|stage|score|severity|passage|cycle|temp|weight|level"
+    r"|(?<![a-z])(t|x|tp|h|hrs?|min|zt|ct|hpi|dpi|age|bmi|rin|ph)(?![a-z])"
+)
+_LABEL_WORD = re.compile(
+    r"group|condition|class|cluster|batch|replicate|strain|type|site|cent(er|re)|plate|lane|cohort|block|cage|litter"
+    r"|subject|patient|donor|animal|mouse|(?<![a-z])(arm|id|rep|run)(?![a-z])"
+)
+_MOST_CODES = 12
 
 
-def _matches(table: pd.DataFrame, wanted: pd.Index) -> list[tuple[int, int]]:
-    return [(place, int(wanted.isin(_names(table, place, wanted)).sum())) for place in range(-1, table.shape[1])]
-
-
-def _names(table: pd.DataFrame, place: int, wanted: pd.Index) -> pd.Index:
-    """In the letter case of `wanted`, where that is unambiguous."""
-    names = as_names(table.index if place < 0 else table.iloc[:, place])
-    spellings = {name.casefold(): name for name in wanted.tolist()}
-    if len(spellings) < len(wanted):
-        return names
-    return pd.Index([spellings.get(name.casefold(), name) for name in names.tolist()])
+def read_samples(path: FilePath) -> pd.DataFrame:
+    """A table of observations on its own, without a last row of totals."""
+    log = Log()
+    table = Sheet(read_table(path, "text", log), from_text=True).table
+    totals = np.flatnonzero(as_names(table.iloc[:, 0]).str.fullmatch(TOTAL))
+    if totals.tolist() == [len(table) - 1]:
+        warnings.warn(f"The summary row {table.iloc[-1, 0]!r} of {path} was left out.", InputWarning, stacklevel=3)
+        table = table.iloc[:-1]
+    return parse_columns(table)
 
 
 def align_samples(table: pd.DataFrame, expression: pd.DataFrame) -> pd.DataFrame:
-    """The sample table in the order of `expression`'s columns."""
-    table, wanted = table.set_axis(as_names(table.columns), axis=1), expression.columns
-    _refuse_repeats(table.columns[table.columns != ""], "The sample table's header", "Rename one.")
-    _refuse_repeats(wanted, "The expression table's header", "Give each sample its own name.")
-    place, count = best_match(table, wanted)
-    if not count and isinstance(table.index, pd.RangeIndex) and table.shape[1]:
-        place = 0
-    names = _names(table, place, wanted)
-    _refuse_repeats(names[names != ""], "The sample table", "Keep one row a sample.")
-    _refuse_unmatched(wanted, names)
-    return table.iloc[names.get_indexer(wanted), np.arange(table.shape[1]) != place].set_axis(wanted).copy()
-
-
-def described(table: pd.DataFrame, wanted: pd.Index) -> "np.typing.NDArray[np.bool_]":
-    """Which of the `wanted` names the table has."""
-    return wanted.isin(_names(table, best_match(table, wanted)[0], wanted))
-
-
-def _refuse_repeats(names: pd.Index, where: str, cure: str) -> None:
-    if names.has_duplicates:
-        raise InputError(f"{where} has repeated names: {examples(names[names.duplicated()].unique())}. {cure}")
-
-
-def _refuse_unmatched(measured: pd.Index, described: pd.Index) -> None:
-    sides = {"expression": measured[~measured.isin(described)], "sample": described[~described.isin(measured)]}
-    problems = [f"Only in the {side} table: {examples(names)}." for side, names in sides.items() if len(names)]
-    if problems:
-        raise InputError(
-            f"Sample names do not match. {' '.join(problems)} Spell them alike, or remove them from that table."
-        )
+    """The sample table in the order of `expression`'s columns, all of which are samples."""
+    refuse_repeats(expression.columns, "The expression table's header", "Give each sample its own name.")
+    sheet, labels = Sheet(as_table(table), from_text=False), expression.columns.tolist()
+    naming = sheet.find(labels)
+    unlisted = expression.columns.delete(list(naming.matches.values())).tolist()
+    return sheet.align(naming, labels, unlisted, Log()).set_axis(expression.columns)
 
 
 def column(samples: pd.DataFrame, name: str, complete: bool = True) -> pd.Series:
@@ -103,13 +72,12 @@ def column(samples: pd.DataFrame, name: str, complete: bool = True) -> pd.Series
 
 def numbers(values: pd.Series) -> "np.typing.NDArray[np.float64] | None":
     """The column as floats, or None if it holds labels. Dates and durations count in days."""
-    if values.dtype.kind in "mM":
-        elapsed = values - values.min() if values.dtype.kind == "M" else values
-        return np.asarray(elapsed.to_numpy() / np.timedelta64(1, "D"), float)
     if values.dtype.kind in "fiu":
         return values.to_numpy(float)
     if values.dtype.kind == "b" or isinstance(values.dtype, pd.CategoricalDtype):
         return None
+    if (days := elapsed_days(values)) is not None:
+        return days
     parsed = pd.to_numeric(values.to_numpy(object), errors="coerce").astype(float)
     unreadable = np.isnan(parsed)
     if not unreadable.any():
@@ -120,6 +88,17 @@ def numbers(values: pd.Series) -> "np.typing.NDArray[np.float64] | None":
             f"Correct those cells, or write C({values.name}) in the formula if its values are labels."
         )
     return None
+
+
+def may_be_codes(values: pd.Series) -> bool:
+    """Whether numbers may only stand for labels, so that a slope through them would mean nothing."""
+    codes, name = np.unique(parsed if (parsed := numbers(values)) is not None else []), str(values.name).lower()
+    if values.dtype.kind in "mM" or not 3 <= len(codes) < len(values) or (codes % 1).any() or _AMOUNT_WORD.search(name):
+        return False
+    is_counted = (
+        codes[0] in (0, 1) and np.ptp(codes) == len(codes) - 1 and len(codes) <= min(_MOST_CODES, len(values) / 2)
+    )
+    return bool(is_counted or _LABEL_WORD.search(name))
 
 
 def levels(values: pd.Series) -> tuple["np.typing.NDArray[np.intp]", list[str]]:

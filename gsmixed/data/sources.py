@@ -1,79 +1,72 @@
 """Tells what kind of source each input is, and brings expression and samples together."""
 
-import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from gsmixed.data import formats
+from gsmixed.data.documents import extension, is_path, read_document
 from gsmixed.data.expression import as_expression
 from gsmixed.data.formats import Bundle
-from gsmixed.data.samples import SampleSource, align_samples, described, read_samples
-from gsmixed.data.tables import FilePath, extension, open_text, read_table
+from gsmixed.data.layouts import Choices, lay_out
+from gsmixed.data.log import Log
+from gsmixed.data.samples import SampleSource
+from gsmixed.data.sheets import Sheet
+from gsmixed.data.tables import as_table, parse_table
 from gsmixed.errors import InputError
+from gsmixed.output import FilePath
 
 ExpressionSource = pd.DataFrame | FilePath | Any  # or an AnnData, whose package is optional
 
 
-def read_expression(source: ExpressionSource) -> pd.DataFrame:
-    """Floats, labelled by text."""
-    return _read_bundle(source, None).expression
+class Experiment(NamedTuple):
+    values: pd.DataFrame  # genes × samples: floats, labelled by text
+    aliases: pd.DataFrame  # the genes' other ids
+    samples: pd.DataFrame
+    log: Log
 
 
-def described_samples(source: ExpressionSource) -> pd.DataFrame | None:
-    """The sample table that comes with the expression, if any."""
-    return _read_bundle(source, None).samples
+def read_expression(source: ExpressionSource, log: Log | None = None) -> pd.DataFrame:
+    """With no sample table to go by, every column of numbers is a sample."""
+    log = log or Log()
+    bundle = _read_bundle(source, None, log)
+    return as_expression(lay_out(bundle.table, bundle.sheet, Choices(), log, bundle.annotations), log).values
 
 
 def read_experiment(
-    expression: ExpressionSource, samples: SampleSource | None, layer: str | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    values, table = _read_bundle(expression, layer)
-    if isinstance(samples, pd.DataFrame):
-        table = samples
-    elif samples is not None:
-        table = _read_sample_file(samples, values.columns)
-    if table is None:
+    expression: ExpressionSource, samples: SampleSource | None, layer: str | None, choices: Choices
+) -> Experiment:
+    log = Log()
+    bundle = _read_bundle(expression, layer, log)
+    sheet = bundle.sheet if samples is None else _read_sheet(samples, bundle, log)
+    layout = lay_out(bundle.table, sheet, choices, log, bundle.annotations)
+    if layout.samples is None:
         raise InputError("A sample table is needed: one row a sample, with its name, time, group and so on.")
-    known = described(table, values.columns)
-    if not known.any() and described(table, values.index).all():
-        values = as_expression(values.T)  # its rows are the samples
-    elif known.any() and not known.all():  # such as a description column with nothing in it
-        values = values.loc[:, known | values.notna().any().to_numpy()]
-    formats.check_sample_count(values.shape[1])
-    return values, align_samples(table, values)
+    formats.check_sample_count(len(layout.samples))
+    return Experiment(*as_expression(layout, log), layout.samples, log)
 
 
-def _read_bundle(source: ExpressionSource, layer: str | None) -> Bundle:
-    if isinstance(source, str | os.PathLike) and extension(source) == ".h5ad":
-        bundle = formats.from_anndata(formats.read_h5ad(source), layer)
-    elif not isinstance(source, pd.DataFrame) and hasattr(source, "obs"):
-        bundle = formats.from_anndata(source, layer)
-    elif layer is not None:
+def _read_bundle(source: ExpressionSource, layer: str | None, log: Log) -> Bundle:
+    if is_path(source) and extension(source) == ".h5ad":
+        return formats.from_anndata(formats.read_h5ad(source), layer)
+    if not isinstance(source, pd.DataFrame) and hasattr(source, "obs"):
+        return formats.from_anndata(source, layer)
+    if layer is not None:
         raise InputError("Only an AnnData has layers. Leave out layer.")
-    elif isinstance(source, pd.DataFrame):
-        bundle = Bundle(source)
-    elif not isinstance(source, str | os.PathLike):
+    if isinstance(source, pd.DataFrame):
+        log.preparation += source.attrs.get("preparation", [])  # which `collapse_probes` leaves there
+        return Bundle(as_table(source))
+    if not is_path(source):
         raise InputError(f"Expression cannot be a {type(source).__name__}. Give a DataFrame, an AnnData or a path.")
-    elif extension(source) == ".gct" or _start(source) in ("#1.2", "#1.3"):
-        bundle = formats.read_gct(source)
-    elif _start(source) == "!Ser":
-        bundle = formats.read_series_matrix(source)
-    else:
-        return Bundle(as_expression(read_table(source, numeric=True), ids_first=True))
-    return Bundle(as_expression(bundle.expression), bundle.samples)
+    return formats.read_bundle(read_document(source), log)
 
 
-def _read_sample_file(path: FilePath, names: pd.Index) -> pd.DataFrame:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Samples cannot be a {type(path).__name__}. Give a DataFrame or a path.")
-    if extension(path) == ".cls":
-        return formats.read_cls(path, names)
-    return formats.read_series_samples(path) if _start(path) == "!Ser" else read_samples(path, names)
-
-
-def _start(path: FilePath) -> str:
-    if extension(path).startswith(".xls") or not os.path.isfile(path):  # noqa: PTH113  (a pipe can be read only once)
-        return ""
-    with open_text(path) as file:
-        return file.read(4)
+def _read_sheet(source: SampleSource, bundle: Bundle, log: Log) -> Sheet:
+    if isinstance(source, pd.DataFrame):
+        return Sheet(as_table(source), from_text=False)
+    if not is_path(source):
+        raise InputError(f"Samples cannot be a {type(source).__name__}. Give a DataFrame or a path.")
+    document = read_document(source)
+    if formats.is_cls(document):
+        return formats.read_cls(document, lay_out(bundle.table, None, Choices(), log, bundle.annotations).cells.columns)
+    return formats.read_geo_samples(document) or Sheet(parse_table(document, "text", log), from_text=True)

@@ -1,198 +1,193 @@
-"""Reads delimited text as people save it: any usual separator, titles, blank rows, decimal commas."""
+"""The one table reader, for every kind of input: any usual separator, titles, blank rows, decimal commas."""
 
-import csv
-import gzip
 import io
-import os
 import re
 import warnings
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice, zip_longest
-from pathlib import Path
-from typing import Any, TextIO
+from itertools import zip_longest
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from gsmixed.data.cells import NO_NUMBER, NUMBER, as_names, as_text, decimal_mark, plain_number
+from gsmixed.data.documents import Document, read_document
+from gsmixed.data.log import Log, counted
+from gsmixed.data.rows import count_cells, find_separator, mend_quotes, spaces_to_tabs, split_cells, usual_width
 from gsmixed.errors import InputError, examples
 from gsmixed.output import FilePath
 
-MISSING = ["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL"]
-_SEPARATORS = "\t;,|"
+# "text" and "numbers" have a header. "list" may lack one, so its first row comes as the header whatever it holds.
+Kind = Literal["text", "numbers", "list"]
+
+TOTAL = re.compile(r"(?:grand |column |sub)?(?:totals?|sums?|mean|average|median)(?: \w+)?:?|library size", re.I)
 _HEAD_LINES = 60
-_COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_COMMENT = (b"#", b"!", b"^", b'"#')
+_BLANK = re.compile(rb'[\s,;|"]*')
+_NO_NAME = re.compile(r"|unnamed: \d+|x|v1|\.\.\.1|index|level_0|row|no\.?|#", re.I)
+_MOST_ROWS = 250_000  # in a table of genes; Entrez ids go far higher
 
 
-def extension(path: FilePath) -> str:
-    """In lower case, and before any `.gz` or a workbook's `#sheet`."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Cannot read a {type(path).__name__} here. Give a DataFrame or a path.")
-    name = os.fspath(path).lower()
-    return match[1] if (match := re.search(r"(\.xlsx?)#", name)) else Path(name.removesuffix(".gz")).suffix
+def read_table(source: pd.DataFrame | FilePath, kind: Kind, log: Log) -> pd.DataFrame:
+    return as_table(source) if isinstance(source, pd.DataFrame) else parse_table(read_document(source), kind, log)
 
 
-@contextmanager
-def open_text(path: FilePath) -> Iterator[TextIO]:
-    """A workbook's sheet comes as tab-separated text."""
-    if extension(path) in (".xlsx", ".xls"):
-        yield io.StringIO(_read_sheet(path).to_csv(sep="\t", header=False, index=False))
-        return
-    opener = gzip.open if os.fspath(path).lower().endswith(".gz") else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as a UTF-8 TSV.") from None
-    except (OSError, EOFError, zlib.error, csv.Error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {path}: {reason}. Check the path and the file.") from None
+def as_table(frame: pd.DataFrame) -> pd.DataFrame:
+    """A DataFrame in the form that a file gives: its index as the first columns, and a header of text."""
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    names = ["" if level.name is None or level.name in frame.columns else str(level.name) for level in levels]
+    index = pd.DataFrame(dict(enumerate(levels)))
+    table = pd.concat([index, frame.set_axis(index.index)], axis=1) if frame.shape[1] else index
+    table.columns = pd.Index([*names, *as_names(frame.columns.to_flat_index())])
+    return table
 
 
-def _read_sheet(path: FilePath) -> pd.DataFrame:
-    from python_calamine import CalamineError
-
-    file, wanted = re.split(r"(?i)(?<=\.xls)#|(?<=\.xlsx)#|$", os.fspath(path), maxsplit=1)
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # between pandas and its reader
-            sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
-    except (OSError, ValueError, CalamineError) as error:
-        raise InputError(f"Cannot read {file} as a workbook: {error}. Check the path and the file.") from None
-    tables = [name for name, sheet in sheets.items() if (name == wanted if wanted else min(sheet.shape) > 1)]
-    if len(tables) != 1:
-        raise InputError(f"{file} has the sheets {examples(sheets)}. Name the one with the table: '{file}#SHEET'.")
-    return sheets[tables[0]]
-
-
-def read_table(path: FilePath, *, numeric: bool = False) -> pd.DataFrame:
-    """Every column of the file, under its header as written, repeats included.
-
-    Cells are text, or missing. With `numeric`, ids come first, and the rest is parsed where it can be.
-    """
-    with open_text(path) as file:
-        return parse_table(file if file.seekable() else io.StringIO(file.read()), path, numeric=numeric)
-
-
-def parse_table(file: TextIO, path: FilePath, *, numeric: bool = False) -> pd.DataFrame:
-    head = list(islice(file, _HEAD_LINES))
-    separator = max(_SEPARATORS, key=lambda separator: _regularity(split_lines(head, separator)))
-    rows = split_lines(head, separator)
-    header_line, names = _find_header(rows, path)
-    decimal = _decimal_mark(rows[header_line + 1 :], separator, path)
-    ids, numbered = _id_column(names, rows[header_line + 1 :]) if numeric else (0, False)
-    missing: dict[Any, list[str]] = {
-        place: MISSING if numeric and place != ids else [""] for place in range(len(names))
-    }
-    file.seek(0)
-    try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text is parsed below
-            table = pd.read_csv(
-                file,
-                sep=separator,
-                skiprows=header_line + 1,
-                header=None,
-                names=range(len(names)),
-                dtype={ids: str} if numeric else str,
-                decimal=decimal,
-                keep_default_na=False,
-                na_values=missing,
-                skipinitialspace=True,
-            )
-    except pd.errors.ParserError as error:
-        raise InputError(f"{path} has a row that does not fit its header: {str(error).strip()}. Mend it.") from None
-    if not isinstance(table.index, pd.RangeIndex):
-        raise InputError(f"The first row of {path} has more cells than its header. Give each column a name.")
-
-    for column in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiub"]:
-        cells = as_text(table[column])
-        if decimal == "," and column != ids:
-            cells = cells.mask(cells.str.fullmatch(_COMMA_NUMBER.pattern, na=False), cells.str.replace(",", "."))
-        table[column] = cells.mask(cells == "")
-    unused = [place for place, name in enumerate(names) if place < numbered or (not name and table[place].isna().all())]
-    unnamed = table[table[ids].isna()]
-    blank = unnamed.index[unnamed.isna().all(axis=1)]
-    if unused or len(blank):
-        table = table.drop(index=blank, columns=unused).reset_index(drop=True)
-    if table.columns[0] != ids and ids in table:
-        table = table[[ids, *table.columns.drop([ids])]]
+def parse_table(document: Document, kind: Kind, log: Log) -> pd.DataFrame:
+    """Every column, under its header as written. Cells are text or missing, but for columns of plain `"numbers"`."""
+    lines = [line for line in document.lines if not _BLANK.fullmatch(line)]
+    comments = next((place for place, line in enumerate(lines) if not line.startswith(_COMMENT)), len(lines))
+    lines = lines[max(comments - 1, 0) :]  # the last may be the header, as in "#tax_id"
+    separator = find_separator(lines[bool(comments) : _HEAD_LINES])
+    if separator is None:
+        lines, separator = [line if line.startswith(_COMMENT) else spaces_to_tabs(line) for line in lines], b"\t"
+    lines = list(mend_quotes(lines, separator, usual_width([count_cells(x, separator) for x in lines[:_HEAD_LINES]])))
+    head = [split_cells(line, separator) for line in lines[:_HEAD_LINES]]
+    start, names = _find_header(head, kind, document.name)
+    if titles := [row[0] or " ".join(row).strip() for row in head[:start] if not row[0].startswith(("#", "!"))]:
+        log.notes.append(f"Passed over the lines above the header of {document.name}: {examples(titles, 2)}.")
+    body = [line for line in lines[start + 1 :] if line != lines[start]]  # files joined end to end repeat it
+    body, names = _fit_rows(body, separator, names, kind, document.name, log)
+    table = _parse_rows(body, separator, len(names), kind, document.name)
+    unused = [place for place, name in enumerate(names) if not name and table[place].isna().all()]
+    if kind == "list" and len(names) - len(unused) > 4:  # a GAF's columns are known by their places
+        unused = [place for count, place in enumerate(unused) if place == count]
+    for place in unused:
+        del table[place]
     table.columns = pd.Index([names[int(place)] for place in table.columns])
     return table
 
 
-def parse_cells(cells: pd.Series) -> pd.Series:
-    """A column of text as numbers, if all of it is."""
-    cells = cells.mask(cells.isin(MISSING))
-    numbers = pd.to_numeric(cells, errors="coerce")
-    # Labels such as 1.1 and 1.10 would merge as numbers.
-    return numbers if numbers.count() == cells.count() and numbers.nunique() == cells.nunique() else cells
+def with_header_as_row(table: pd.DataFrame) -> pd.DataFrame:
+    """For a file that turned out to have no header."""
+    numbered = table.set_axis(range(table.shape[1]), axis=1)
+    first = pd.DataFrame([table.columns.tolist()])
+    return pd.concat([first, numbered], ignore_index=True).set_axis(
+        [f"column {k + 1}" for k in range(table.shape[1])], axis=1
+    )
 
 
-def split_lines(lines: list[str], separator: str) -> list[list[str]]:
-    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+def column_names(table: pd.DataFrame) -> list[str]:
+    """In lower case, with one space for any punctuation: `Gene.Symbol` and `gene_symbol` are alike."""
+    return [re.sub(r"[\W_]+", " ", str(name)).strip().lower() for name in table.columns]
 
 
-def _usual_width(rows: list[list[str]]) -> int:
-    widths = [len(row) for row in rows if any(row)]
-    return max(widths, key=lambda width: (widths.count(width), width), default=0)
+def find_column(table: pd.DataFrame, *patterns: str) -> int | None:
+    """The first column whose name fits the first pattern that any fits."""
+    names = column_names(table)
+    return next((place for each in patterns for place, name in enumerate(names) if re.fullmatch(each, name)), None)
 
 
-def _regularity(rows: list[list[str]]) -> int:
-    """How many rows this separator splits alike. A first column's commas or a title's do not count."""
-    width = _usual_width(rows)
-    return sum(len(row) == width for row in rows) if width > 1 else 0
+def may_number_rows(cells: pd.Series) -> bool:
+    """Whether a column could be R's or pandas' row numbers, which a filter or a sort leaves in any order."""
+    if not _NO_NAME.fullmatch(str(cells.name)):
+        return False
+    names = as_names(cells)
+    return bool(len(names) and names.str.fullmatch(r"0|[1-9]\d{0,8}").all()) and (
+        names.astype(int).max() <= max(_MOST_ROWS, 20 * len(names))
+    )
 
 
-def _find_header(rows: list[list[str]], path: FilePath) -> tuple[int, list[str]]:
-    width = _usual_width(rows)
+def _find_header(rows: list[list[str]], kind: Kind, where: str) -> tuple[int, list[str]]:
+    width = usual_width([len(row) for row in rows if len(row) > 1])
     counts = [sum(map(bool, row)) for row in rows]
     # A title fills a cell or two. A header fills as many as the body does, but for the corner.
-    needed = max(int(np.median([count for count in counts if count] or [0])) - 1, 1)
+    needed = 1 if kind == "list" else max(int(np.median(counts or [0])) - 1, 1)
     for line, (row, count) in enumerate(zip(rows, counts, strict=True)):
-        if width < 2 or count < needed or (row[0].startswith("#") and count < 2):
+        is_comment = row[0].startswith(("!", "^")) or (row[0].startswith("#") and (count < 2 or len(row) != width))
+        if width < 2 or count < needed or is_comment:
             continue
-        if len(row) >= width and any(row[1:]):
-            return line, row
         if count == len(row) == width - 1 and (count > 1 or " " not in row[0]):  # R leaves the corner out
-            return line, ["", *row]
-    raise InputError(f"{path} holds no table. It needs a header row, and tabs, commas or semicolons between cells.")
+            ends_empty = not any(later[-1] for later in rows[line + 1 :] if len(later) == width)
+            return line, row if ends_empty else ["", *row]
+        if any(row[1:]) and (len(row) >= width or kind == "list"):
+            return line, [row[0].lstrip("# ") or row[0], *row[1:]]
+    raise InputError(f"{where} holds no table. It needs a header row, and tabs, commas or semicolons between cells.")
 
 
-def _id_column(names: list[str], rows: list[list[str]]) -> tuple[int, bool]:
-    """The first, unless that is empty, holds measurements, or only counts the rows. Also whether it counts them."""
-    columns = list(zip_longest(*(row for row in rows if any(row)), fillvalue=""))[: len(names)] or [()]
-    first = list(columns[0])
-    counts = not names[0] and first in ([str(start + row) for row in range(len(first))] for start in (0, 1))
-    measures = all(re.fullmatch(r"[-+\d.,eE]*|NA", cell) for cell in first) and re.search("[.,]", "".join(first))
-    if not (counts or measures or not any(first)):
-        return 0, False
-    has_words = (any(re.match("[A-Za-z]", cell) and cell not in MISSING for cell in cells) for cells in columns)
-    place = next((place for place, words in enumerate(has_words) if words), int(not any(first)))
-    return place, counts and place > 0
+def _fit_rows(
+    lines: list[bytes], separator: bytes, names: list[str], kind: Kind, where: str, log: Log
+) -> tuple[list[bytes], list[str]]:
+    """A row of the wrong width has its values in the wrong columns, unless only its empty end was left off."""
+    widths = [count_cells(line, separator) for line in lines]
+    named = max(place for place, name in enumerate(names) if name) + 1
+    remarks = {
+        place
+        for place, line in enumerate(lines)
+        if line.startswith(b"# ") or (widths[place] == 1 and line.startswith(b"#"))
+    }
+    for place in reversed(range(len(lines))):
+        first, *others = split_cells(lines[place], separator)
+        if any(others) or " " not in first:
+            break
+        remarks.add(place)
+    if remarks:
+        texts = [split_cells(lines[place], separator)[0] for place in sorted(remarks)]
+        log.notes.append(f"Passed over {counted(len(texts), 'remark')} in {where}: {examples(texts, 2)}.")
+    rows = [
+        (line, width) for place, (line, width) in enumerate(zip(lines, widths, strict=True)) if place not in remarks
+    ]
+    fewest = 2
+    if kind == "numbers":
+        whole = [split_cells(line, separator) for line, width in rows[:_HEAD_LINES] if width >= named]
+        fewest = max(map(_last_number, whole[:5]), default=named)
+    for line, width in rows:
+        if width > len(names) and kind == "list":
+            continue
+        if width < fewest or (width > len(names) and any(split_cells(line, separator)[len(names) :])):
+            raise InputError(
+                f"In {where}, the row that starts {line.decode()[:30]!r} has {counted(width, 'cell')}, and the header "
+                f"has {len(names)}. The file may be cut short, or a cell lost or split. Mend the row."
+            )
+    extra = max((width for _, width in rows), default=0) - len(names)
+    return [line for line, _ in rows], names + [""] * extra
 
 
-def _decimal_mark(rows: list[list[str]], separator: str, path: FilePath) -> str:
-    cells = [cell for row in rows for cell in row[1:]]
-    with_comma = [cell for cell in cells if _COMMA_NUMBER.fullmatch(cell)]
-    if not with_comma or any(re.fullmatch(r"[+-]?\d*\.\d+", cell) for cell in cells):
-        return "."
-    if separator != ";" and all(map(_THOUSANDS.fullmatch, with_comma)) and any(map(str.isdigit, cells)):
-        raise InputError(
-            f"In {path}, the comma in {with_comma[0]!r} could mark decimals or thousands. "
-            "Save numbers with a decimal point and no thousands separator."
-        )
-    return ","
+def _last_number(row: list[str]) -> int:
+    return next((place + 1 for place in reversed(range(len(row))) if NUMBER.fullmatch(row[place])), 2)
 
 
-def as_names(labels: "pd.Index | pd.Series") -> pd.Index:
-    """Ids as text, so that 7157 matches "7157". A missing id becomes empty."""
-    labels = pd.Index(labels)
-    if labels.dtype.kind == "f":  # a missing value turns whole numbers into floats
-        labels = pd.Index(labels.to_series().convert_dtypes())
-    return pd.Index(as_text(pd.Series(labels.to_numpy(object), dtype=object, name=labels.name)).fillna(""))
+def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, where: str) -> pd.DataFrame:
+    text, decimal = list(range(width)), "."
+    if kind == "numbers":
+        head = [split_cells(line, separator) for line in lines[:_HEAD_LINES]]
+        decimal = decimal_mark((cell for row in head for cell in row[1:]), where, separator == b";")
+        columns = enumerate(zip_longest(*head, fillvalue=""))
+        text = [place for place, cells in columns if place == 0 or not _are_numbers(cells)]
+    missing: dict[Any, list[str]] = dict.fromkeys(range(width), NO_NUMBER) | {place: [""] for place in text}
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text is parsed later
+            table = pd.read_csv(
+                io.BytesIO(b"\n".join([separator * (width - 1), *lines])),
+                sep=separator.decode(),
+                header=0,
+                names=range(width),
+                dtype=dict.fromkeys(text, str),
+                decimal=decimal,
+                keep_default_na=False,
+                na_values=missing,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+            )
+    except pd.errors.ParserError as error:
+        raise InputError(f"{where} has a row that does not fit its header: {str(error).strip()}. Mend it.") from None
+    for place in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiu"]:
+        cells = as_text(table[place])
+        if decimal == "," and place:
+            cells = cells.map(lambda cell: plain_number(cell, decimal), na_action="ignore")
+        table[place] = cells.mask(cells == "")
+    return table
 
 
-def as_text(cells: pd.Series) -> pd.Series:
-    """Without padding. A missing cell stays missing, which `astype` alone does not promise before pandas 3."""
-    return cells.astype("str").str.strip().mask(cells.isna())
+def _are_numbers(cells: tuple[str, ...]) -> bool:
+    """An id such as 007 is not."""
+    filled = set(cells).difference(NO_NUMBER)
+    return all(NUMBER.fullmatch(cell) and not (cell[0] == "0" and cell[1:2].isdigit()) for cell in filled)

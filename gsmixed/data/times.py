@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gsmixed.arrays import Floats
+from gsmixed.data.log import Log
 from gsmixed.errors import InputError, examples
 
 _UNITS = {
@@ -44,6 +45,18 @@ def infer_time(samples: pd.DataFrame) -> str | None:
     likely = [name for name, plain in names.items() if _TIME_NAME.fullmatch(plain)]
     likely = likely or [name for name, plain in names.items() if plain.startswith("time") and _unit_in_name(plain)]
     return likely[0] if len(likely) == 1 else None
+
+
+def convert_time(samples: pd.DataFrame, time: str | None, log: Log) -> tuple[pd.DataFrame, str | None]:
+    """The sample table with its time column as numbers, where that can be, and their unit."""
+    if time is None or (times := parse_times(samples[time])) is None:
+        return samples, None
+    if samples[time].dtype.kind in "fiu":
+        return samples, times.unit
+    order = np.unique(times.values, return_index=True)[1][: len(set(times.values[~np.isnan(times.values)]))]
+    pairs = [f"{samples[time].iloc[row]} as {times.values[row]:g}" for row in order[:6]]
+    log.notes.append(f"Read {time} in {times.unit or 'numbers'}: {', '.join(pairs)}{', and so on' * (len(order) > 6)}.")
+    return samples.assign(**{time: times.values}), times.unit
 
 
 def parse_times(column: pd.Series) -> Times | None:

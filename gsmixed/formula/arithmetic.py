@@ -1,6 +1,7 @@
 """Computes the arithmetic in a formula by walking its syntax tree, so that no other code can run."""
 
 import ast
+import keyword
 import operator
 import re
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from numpy.polynomial import Polynomial
 
 from gsmixed.errors import InputError
 
+QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
+_WORD = re.compile(rf"{QUOTED.pattern}|(?<![\w.])(?:[^\W\d]|\.[^\W\d])[\w.]*|\^")
 _MAX_DEGREE = 20
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -27,28 +30,46 @@ _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def quote(name: str) -> str:
+    """A column's name as a formula spells it."""
+    return name if name.isidentifier() else f"`{name}`"
+
+
 def parse_expression(text: str) -> ast.expr:
-    """Column names, in backticks or with dots as in R, become plain `Name` nodes."""
-    quoted: dict[str, str] = {}
+    """Column names become plain `Name` nodes: those in backticks, with dots as in R, or that Python reserves."""
+    names: dict[str, str] = {}
 
     def stand_in(match: re.Match[str]) -> str:
-        name = f"_quoted_{len(quoted)}_"
-        quoted[name] = match[1]
-        return name
-
-    class Columns(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.Name:
-            return ast.Name(quoted.get(node.id, node.id))
-
-        def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-            dotted = ast.unparse(node)
-            return ast.Name(dotted.removeprefix("np.")) if re.fullmatch(r"[\w.]+", dotted) else node
+        word = match[0]
+        is_reserved = keyword.iskeyword(word) and word not in ("True", "False", "None")
+        if word[0] in "'\"" or (word.isidentifier() and word.isascii() and not is_reserved):
+            return word
+        if word == "^":  # which Python binds more loosely
+            return "**"
+        names[f"_quoted_{len(names)}_"] = word[1:-1] if word[0] == "`" else word.removeprefix("np.")
+        return next(reversed(names))
 
     try:
-        tree: ast.expr = Columns().visit(ast.parse(re.sub(r"`([^`]*)`", stand_in, text), mode="eval").body)
-    except (SyntaxError, RecursionError):
+        tree = ast.parse(_WORD.sub(stand_in, text).strip(), mode="eval").body
+    except (SyntaxError, RecursionError, ValueError, MemoryError):
         raise InputError(f"Cannot read {text!r} in the formula. If it is a column, put it in `backticks`.") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
     return tree
+
+
+def respell(text: str) -> str:
+    """With one spacing, so that a call is the same factor however it was typed."""
+    tree = parse_expression(text)
+    functions = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node not in functions:
+            node.id = quote(node.id)
+    try:
+        return ast.unparse(tree)
+    except RecursionError:
+        raise InputError(f"{text[:30]}... is too long for a formula. Add its values to the sample table.") from None
 
 
 def function_name(node: ast.expr) -> str | None:

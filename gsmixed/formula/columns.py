@@ -15,10 +15,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gsmixed.arrays import RANK_TOLERANCE, Floats
+from gsmixed.arrays import RANK_TOLERANCE, Floats, new_directions
+from gsmixed.data.samples import may_be_codes
 from gsmixed.errors import InputError, examples
 from gsmixed.formula.factors import Factor, Points, Reader, evaluate_factor
 from gsmixed.formula.parsing import Bar, Term, label
+from gsmixed.formula.terms import mask_quoted
 
 MAX_COLUMNS = 500
 
@@ -46,10 +48,14 @@ class Coded(NamedTuple):
 
 @dataclass(frozen=True)
 class Columns:
+    """Columns that a combination with no sample makes redundant are left out, as in R."""
+
     coded: list[list[Coded]]  # each term's factors
     names: list[str]
     terms: list[Term]  # of each column
     n_samples: int
+    left_out: tuple[int, ...] = ()  # places among the columns of `every_product`
+    empty_cells: tuple[str, ...] = ()
 
     def of(self, terms: list[Term]) -> list[int]:
         return [place for place, term in enumerate(self.terms) if term in terms]
@@ -58,14 +64,50 @@ class Columns:
     def factors(self) -> list[Factor]:
         return [each.factor for term in self.coded for each in term]
 
-    def product(self, of_factor: Callable[[Coded], Floats], rows: int | None = None) -> Floats:
-        """(rows, p): for each term, every product of one column from each of its factors."""
+    @property
+    def coded_terms(self) -> list[Term]:
+        return list(dict.fromkeys(self.terms))
+
+    @property
+    def every_name(self) -> list[list[str]]:
+        """For each term, those of its columns, none left out."""
+        return [_names(factors) for factors in self.coded]
+
+    @property
+    def widths(self) -> list[int]:
+        return list(map(len, self.every_name))
+
+    def every_product(self, of_factor: Callable[[Coded], Floats], rows: int | None = None) -> Floats:
+        """For each term, every product of one column from each of its factors."""
         ones: Floats = np.ones((rows or self.n_samples, 1))
         return np.hstack([reduce(_cross, map(of_factor, factors), ones) for factors in self.coded])
+
+    def product(self, of_factor: Callable[[Coded], Floats], rows: int | None = None) -> Floats:
+        """(rows, p): those of `every_product` that are kept."""
+        return self.kept(self.every_product(of_factor, rows))
+
+    def kept(self, values: Floats) -> Floats:
+        return np.delete(values, self.left_out, axis=1) if self.left_out else values
+
+    @cached_property
+    def unknown(self) -> Floats:
+        """(every column, those left out): the changes of coefficients that no sample would show."""
+        changes = np.eye(sum(self.widths))[:, list(self.left_out)]
+        if self.left_out:
+            basis, triangle = self.factorisation
+            shares = np.linalg.solve(triangle, basis.T @ self.every_product(Coded.centred) @ changes)
+            shares[np.abs(shares) * np.linalg.norm(triangle, axis=0)[:, None] < 1e-9] = 0
+            changes[np.delete(np.arange(len(changes)), self.left_out)] = -shares
+        return changes
 
     @cached_property
     def centred(self) -> Floats:
         return self.product(Coded.centred)
+
+    @cached_property
+    def extents(self) -> Floats:
+        """The largest size in each of `every_product`'s centred columns."""
+        return np.asarray(np.abs(self.every_product(Coded.centred)).max(axis=0))
 
     @cached_property
     def raw(self) -> Floats:
@@ -138,20 +180,25 @@ class Coder:
             coded.append([self._code(text, term, present) for text in term])
             if len(term) == 1 and self.factor(term[0]).categorical:  # all its levels stand in for an intercept
                 present.append({})
-        names_by_factor = [[each.factor.names[each.kept] for each in factors] for factors in coded]
-        count = sum(prod(map(len, names)) for names in names_by_factor)
-        if count >= n:
+        count = sum(prod(len(each.factor.names[each.kept]) for each in factors) for factors in coded)
+        if count > MAX_COLUMNS:
+            raise InputError(f"{description} has {count:,} columns, and the limit is {MAX_COLUMNS}. Use fewer terms.")
+        names = [_names(factors) for factors in coded]
+        of_column = [term for term, group in zip(terms, names, strict=True) for _ in group]
+        columns = _without_empty_cells(Columns(coded, [name for group in names for name in group], of_column, n))
+        if (count := len(columns.names)) >= n:
             raise InputError(
                 f"Too few samples: {description} has {count} columns, so it needs at least {count + 1} samples, "
                 f"and there are {n}. Use fewer terms, or numeric time in place of one level a time."
             )
-        if count > MAX_COLUMNS:
-            raise InputError(f"{description} has {count:,} columns, and the limit is {MAX_COLUMNS}. Use fewer terms.")
-        names = [[label(parts) for parts in product(*names)] for names in names_by_factor]
-        of_column = [term for term, group in zip(terms, names, strict=True) for _ in group]
-        columns = Columns(coded, [name for group in names for name in group], of_column, n)
         _refuse_aliasing(columns, description)
         return columns
+
+    def coded_labels(self, terms: Iterable[Term], time: str | None) -> list[str]:
+        """Columns that stand bare in the terms, and whose numbers may only be codes for groups."""
+        bare = [self.factor(text) for term in terms for text in term if "(" not in mask_quoted(text)]
+        names = dict.fromkeys(factor.variables[0] for factor in bare if factor.variables and not factor.categorical)
+        return [name for name in names if name != time and may_be_codes(self.samples[name])]
 
     def _is_absorbed(self, margin: Term, terms: tuple[Term, ...]) -> bool:
         """Whether a finer factor stands in for part of an interaction, as subject does for arm in arm:time."""
@@ -173,6 +220,37 @@ class Coder:
         has_lower_powers = all(others | {factor.base: degree} in present for degree in range(1, factor.degree))
         read = factor.read_about_mean if factor.read_about_mean is not None and has_lower_powers else factor.read
         return Coded(factor, read, read(None).mean(axis=0), slice(None))
+
+
+def _names(factors: list[Coded]) -> list[str]:
+    return [label(parts) for parts in product(*(each.factor.names[each.kept] for each in factors))]
+
+
+def _empty_cells(factors: list[Coded]) -> list[str]:
+    labelled = [each.factor for each in factors if each.factor.categorical]
+    filled = set(zip(*(factor.values.argmax(axis=1).tolist() for factor in labelled), strict=True))
+    cells = product(*(range(len(factor.names)) for factor in labelled)) if len(labelled) > 1 else ()
+    return [
+        label(tuple(f.names[k] for f, k in zip(labelled, cell, strict=True))) for cell in cells if cell not in filled
+    ]
+
+
+def _without_empty_cells(columns: Columns) -> Columns:
+    """A term that would lose all its columns keeps them, to be refused as aliased."""
+    empty = dict(zip(columns.coded_terms, map(_empty_cells, columns.coded), strict=True))
+    if not any(empty.values()):
+        return columns
+    basis, redundant = np.empty((columns.n_samples, 0)), []
+    for place, values in enumerate(columns.centred.T):
+        added = new_directions(basis, values[:, None])
+        basis = np.hstack([basis, added])
+        redundant += [] if added.size else [place]
+    partly = [term for term in empty if empty[term] and not set(columns.of([term])) <= set(redundant)]
+    left_out = tuple(place for place in redundant if columns.terms[place] in partly)
+    kept = [place for place in range(len(columns.names)) if place not in left_out]
+    cells = tuple(cell for term in partly[:1] if left_out for cell in empty[term])
+    names, terms = [columns.names[place] for place in kept], [columns.terms[place] for place in kept]
+    return Columns(columns.coded, names, terms, columns.n_samples, left_out, cells)
 
 
 def _cross(left: Floats, right: Floats) -> Floats:

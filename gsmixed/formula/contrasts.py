@@ -12,6 +12,7 @@ from gsmixed.arrays import Floats
 from gsmixed.data.samples import column, levels, numbers
 from gsmixed.errors import InputError, examples
 from gsmixed.formula.columns import Columns
+from gsmixed.formula.estimable import is_estimable
 from gsmixed.formula.factors import Points
 
 MAX_CONTRASTS = 500
@@ -64,26 +65,60 @@ def at(**settings: Any) -> Contrast:
 
 def rows_at(columns: Columns, samples: pd.DataFrame, points: Points) -> Floats:
     """(points, p): what gives each point's fitted mean, from the coefficients of the centred columns."""
-    named = {str(column(samples, name).name): values for name, values in points.items()}
-    known = dict.fromkeys(name for factor in columns.factors for name in factor.variables)
-    if unknown := [name for name in named if name not in known]:
-        raise InputError(f"{examples(unknown)} is not in the formula. Choose from {examples(known, 20)}.")
-    return columns.product(lambda coded: coded.centred(named), max(map(len, named.values()), default=1))
+    return _checked(_every_row_at(columns, samples, points), columns, "The mean at one of these points")
+
+
+def estimable_points(columns: Columns, samples: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
+    """Those rows of `points` whose mean the samples tell."""
+    rows = _every_row_at(columns, samples, {str(name): values.tolist() for name, values in points.items()})
+    estimable = is_estimable(rows, columns)
+    _checked(rows[estimable] if estimable.any() else rows, columns, "The trajectory")
+    return points[estimable].reset_index(drop=True)
+
+
+def estimable_contrasts(
+    columns: Columns, samples: pd.DataFrame, contrasts: Mapping[str, Contrast]
+) -> dict[str, Contrast]:
+    """Those that need no combination without a sample. If all do, they stay, to be refused with the reason."""
+    rows = {name: _summed_row(columns, samples, each)[None] for name, each in contrasts.items() if columns.left_out}
+    return {name: contrasts[name] for name, row in rows.items() if is_estimable(row, columns)[0]} or dict(contrasts)
 
 
 def contrast_row(columns: Columns, samples: pd.DataFrame, contrast: Contrast) -> Floats:
     """(p,) on the coefficients of the centred columns."""
+    row = _checked(_summed_row(columns, samples, contrast)[None], columns, f"The contrast {contrast}")[0]
+    if not row.any():
+        raise InputError(f"The contrast {contrast} is zero in this model. Compare points that the formula tells apart.")
+    return np.asarray(row)
+
+
+def _every_row_at(columns: Columns, samples: pd.DataFrame, points: Points) -> Floats:
+    named = {str(column(samples, name).name): values for name, values in points.items()}
+    known = dict.fromkeys(name for factor in columns.factors for name in factor.variables)
+    if unknown := [name for name in named if name not in known]:
+        raise InputError(f"{examples(unknown)} is not in the formula. Choose from {examples(known, 20)}.")
+    return columns.every_product(lambda coded: coded.centred(named), max(map(len, named.values()), default=1))
+
+
+def _summed_row(columns: Columns, samples: pd.DataFrame, contrast: Contrast) -> Floats:
     rows = np.vstack(
         [
-            weight * rows_at(columns, samples, {name: [value] for name, value in settings.items()})
+            weight * _every_row_at(columns, samples, {name: [value] for name, value in settings.items()})
             for weight, settings in contrast.parts
         ]
     )
     row = rows.sum(axis=0)
-    row[np.abs(row) <= 1e-10 * (np.abs(rows).sum(axis=0) + np.abs(columns.centred).max(axis=0))] = 0
-    if not row.any():
-        raise InputError(f"The contrast {contrast} is zero in this model. Compare points that the formula tells apart.")
+    row[np.abs(row) <= 1e-10 * (np.abs(rows).sum(axis=0) + columns.extents)] = 0
     return np.asarray(row)
+
+
+def _checked(rows: Floats, columns: Columns, what: str) -> Floats:
+    if not is_estimable(rows, columns).all():
+        raise InputError(
+            f"{what} cannot be estimated: no sample is {examples(columns.empty_cells, 3)}. Use only combinations that "
+            "have samples, such as at(group='treated', time=6) - at(group='control', time=0)."
+        )
+    return columns.kept(rows)
 
 
 def observed_values(samples: pd.DataFrame, name: str) -> list[Any]:

@@ -1,7 +1,7 @@
 """The fixed part of a model, and what is tested in it: terms, a contrast, or all beyond a smaller model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -12,7 +12,8 @@ from gsmixed.arrays import Floats, new_directions
 from gsmixed.errors import InputError, examples
 from gsmixed.formula.columns import Coder, Columns
 from gsmixed.formula.contrasts import Contrast, contrast_row
-from gsmixed.formula.parsing import Formula, Term, label, parse_formula, parse_terms
+from gsmixed.formula.estimable import term_rows
+from gsmixed.formula.parsing import Formula, Term, label, parse_formula, parse_terms, quote
 
 Test = str | Sequence[str] | Contrast | Sequence[Contrast] | Mapping[str, float] | None
 
@@ -31,10 +32,25 @@ class Hypothesis:
     contrasts: Floats  # (f, p) orthonormal rows, on the coefficients of `basis`
     unit: float  # for one row: turns its estimate into the user's coefficient or contrast
     label: str
+    difference: str | None = None  # of coefficients, where only that much of a term is estimable
+
+    @property
+    def note(self) -> str | None:
+        """What a combination with no sample changes."""
+        if not self.columns.empty_cells:
+            return None
+        return (
+            f"No sample is {examples(self.columns.empty_cells, 3)}. So the test is of the estimable part of "
+            f"{self.label}, "
+            f"with {len(self.contrasts)} df: the comparisons among combinations that have samples. Contrasts and "
+            "trajectories leave out whatever needs the others."
+        )
 
     @property
     def meaning(self) -> str | None:
         """For one coefficient of labels: its name, and the levels that it is measured from."""
+        if self.columns.left_out:
+            return self.difference
         places = self.columns.of(self.terms)
         coded = dict(zip(dict.fromkeys(self.columns.terms), self.columns.coded, strict=True))[self.terms[0]]
         first = [each.factor.names[0] for each in coded if each.factor.categorical and each.kept.start]
@@ -70,6 +86,11 @@ def build_hypothesis(
         raise InputError("The formula needs its intercept, since genes are not centred at 0. Remove '0 +' or '- 1'.")
     if len(formula.fixed) == 1:
         raise InputError("The formula has no term to test. Add one, as in '~ time'.")
+    for name in coder.coded_labels(formula.fixed, study.time):
+        raise InputError(
+            f"Column {name!r} holds {examples(np.unique(coder.samples[name]))}, which may be labels or amounts. In the "
+            f"formula, write C({quote(name)}) to compare them as groups, or I({quote(name)}) to fit a slope."
+        )
     columns = coder.columns(formula.fixed, f"the formula ~ {formula.fixed_text}")
     if reduced is None:
         hypothesis = hypothesis_of(test, columns, coder)
@@ -102,9 +123,25 @@ def hypothesis_of(test: Test, columns: Columns, coder: Coder) -> Hypothesis:
     if isinstance(tests, Sequence) and tests and all(isinstance(each, Contrast) for each in tests):
         rows = [contrast_row(columns, coder.samples, each) for each in tests if isinstance(each, Contrast)]
         return from_rows(np.array(rows), columns, "; ".join(map(str, tests)))
-    others = [term for term in columns.terms if term and coder.variables([term]) != [coder.subject]]
-    terms = (others or columns.terms)[-1:] if tests is None else _find_terms(coder, columns, tests)
-    return from_rows(np.eye(len(triangle))[columns.of(terms)], columns, " + ".join(map(label, terms)))
+    terms = _default_terms(coder, columns) if tests is None else _find_terms(coder, columns, tests)
+    text, weights = " + ".join(map(label, terms)), term_rows(terms, columns)
+    if not len(weights):
+        raise InputError(
+            f"Cannot test {text}: no sample is {examples(columns.empty_cells, 3)}. Test a contrast instead."
+        )
+    hypothesis = from_rows(columns.kept(weights), columns, text)
+    if not columns.left_out or len(weights) > 1 or hypothesis.terms != terms:
+        return hypothesis
+    named = zip(weights[0], (name for names in columns.every_name for name in names), strict=True)
+    parts = [f"{weight:+g} * {name}" for weight, name in named if weight][::-1]
+    return replace(hypothesis, difference=" ".join(parts).replace("+1 * ", "+ ").replace("-1 * ", "- ").lstrip("+ "))
+
+
+def _default_terms(coder: Coder, columns: Columns) -> list[Term]:
+    """The last term, and all others in the same variables: a sine alone would depend on where time starts."""
+    terms = columns.coded_terms
+    last = ([term for term in terms if term and coder.variables([term]) != [coder.subject]] or terms)[-1]
+    return [term for term in terms if set(coder.variables([term])) == set(coder.variables([last]))]
 
 
 def from_rows(rows: Floats, columns: Columns, text: str) -> Hypothesis:

@@ -10,7 +10,7 @@ from gsmixed.batch.parallel import in_parallel
 from gsmixed.data import checks
 from gsmixed.data.samples import align_samples, column, numbers, read_samples
 from gsmixed.data.sources import ExpressionSource, read_expression
-from gsmixed.data.tables import FilePath
+from gsmixed.data.weights import align_weights
 from gsmixed.engine.compiling import Kernel, chunk_width
 from gsmixed.engine.covariance import parameter_counts
 from gsmixed.engine.design import Design, build_design
@@ -21,6 +21,7 @@ from gsmixed.formula.arithmetic import compute, parse_expression
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.parsing import parse_formula, split_sides
 from gsmixed.methods.lmm_result import LmmResult
+from gsmixed.output import FilePath
 
 
 def lmm(
@@ -120,7 +121,7 @@ def _precisions(weights: object, values: pd.DataFrame, table: pd.DataFrame) -> F
     if isinstance(weights, str):
         if (by_row := numbers(column(table, weights))) is None:
             raise InputError(f"The weights' column {weights!r} holds text. Give positive numbers.")
-        return np.broadcast_to(checks.align_weights(by_row[None], values.iloc[:1].fillna(0)).to_numpy(), values.shape)
-    return checks.align_weights(
+        return np.broadcast_to(align_weights(by_row[None], values.iloc[:1].fillna(0)).to_numpy(), values.shape)
+    return align_weights(
         weights if isinstance(weights, pd.DataFrame) else np.asarray(weights), values
     ).to_numpy()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gsmixed.data.advice import date_note
 from gsmixed.data.gene_sets import GeneSets, GeneSetSource, read_gene_sets
-from gsmixed.data.identifiers import matching_hint
+from gsmixed.data.identifiers import fit_to_study, mapping_hint, matching_hint
 from gsmixed.errors import InputError, examples
 from gsmixed.study import Study
 
@@ -32,12 +32,18 @@ class Membership:
     signs: NDArray[np.intp]  # 1, or -1 for a gene that is turned over
     labels: NDArray[np.object_]  # the names to show
     skipped: pd.DataFrame
-    sets: GeneSets  # as they were given
+    sets: GeneSets  # all of them, in the study's ids
     note: str | None = None
 
     @cached_property
     def starts(self) -> NDArray[np.intp]:
         return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def preparation(self) -> list[str]:
+        """What was done to the sets, for a paper's methods."""
+        turned = "Genes with a negative weight in a set were turned over, so that its direction is that of the weights."
+        return [*self.sets.preparation, *([turned] if (self.signs < 0).any() else [])]
 
     def place(self, name: str) -> int:
         if name in self.skipped.index:
@@ -92,7 +98,7 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
         raise InputError("min_size and max_size must be numbers. For no upper limit, give a large one.")
     if min_size > max_size:
         raise InputError(f"min_size ({min_size}) is above max_size ({max_size}). Lower it.")
-    sets = read_gene_sets(source)
+    sets = fit_to_study(read_gene_sets(source), study)
     members = list(sets.values())
     listed = np.fromiter(map(len, members), np.intp, len(members))
     rows = np.fromiter(map(study.gene_rows.get, chain.from_iterable(members), repeat(-1)), np.intp, listed.sum())
@@ -109,7 +115,7 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
         raise InputError(
             f"No set has {min_size} to {max_size} measured genes: they have {sizes.min()} to {sizes.max()}. "
             f"Change min_size or max_size, or check the ids. {_both_sides(study, sets)} "
-            f"{matching_hint(sets.genes, study.gene_rows) or ''}"
+            f"{_hint(study, sets) or ''}"
         )
 
     rows = rows[kept[owners]]
@@ -151,9 +157,11 @@ def _both_sides(study: Study, sets: GeneSets) -> str:
 def _cure(study: Study, sets: GeneSets) -> str:
     if sets.genes & set(study.constant_genes) and not sets.genes & study.gene_rows.keys():
         return "Those that it has are constant across the samples. Check the expression table."
-    return matching_hint(sets.genes, study.gene_rows) or (
-        "Use the same kind of id on both sides, or pair them with gsmixed.match_ids(..., id_map=...) or --id-map."
-    )
+    return _hint(study, sets) or mapping_hint(sets, study)
+
+
+def _hint(study: Study, sets: GeneSets) -> str | None:
+    return sets.hint or matching_hint(sets, study, len(sets.genes.intersection(study.expression.index)))
 
 
 def _note(study: Study, sets: GeneSets, all_match: bool) -> str | None:
@@ -163,6 +171,6 @@ def _note(study: Study, sets: GeneSets, all_match: bool) -> str | None:
     unmatched = sets.genes.difference(study.gene_rows)
     matched = len(sets.genes) - len(unmatched)
     poor = matched < 0.5 * min(len(sets.genes), len(study.gene_rows))
-    if poor and (hint := matching_hint(sets.genes, study.gene_rows)):
+    if poor and (hint := _hint(study, sets)):
         return f"Only {matched:,} genes of the sets are in the study. {hint}"
     return date_note((gene for gene in unmatched if "-" in gene or "/" in gene), "the gene sets")

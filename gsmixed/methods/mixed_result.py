@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from gsmixed.arrays import Floats
 from gsmixed.data.samples import numbers
 from gsmixed.errors import InputError
-from gsmixed.formula.contrasts import Contrast, against_first, observed_values, rows_at
+from gsmixed.formula.contrasts import Contrast, against_first, estimable_contrasts, estimable_points, observed_values, rows_at
 from gsmixed.formula.hypothesis import check_difference, from_rows, hypothesis_of
 from gsmixed.methods.influence import GeneEffects
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
@@ -71,7 +71,8 @@ class MixedModelResult(SetResult):
         if not isinstance(compared, Mapping):
             listed = [compared] if isinstance(compared, str | Contrast) else compared
             own = {str(each): each for each in listed if isinstance(each, Contrast)}
-            compared = own or against_first(self.study.samples, list(map(str, listed)), as_list(by))
+            samples, columns = self.study.samples, self._hypothesis.columns
+            compared = own or estimable_contrasts(columns, samples, against_first(samples, list(map(str, listed)), as_list(by)))
         tables = {}
         for name, contrast in compared.items():
             hypothesis = hypothesis_of(contrast, self._hypothesis.columns, self._coder)
@@ -103,6 +104,7 @@ class MixedModelResult(SetResult):
         curves = product(*(observed_values(samples, group) for group in groups))
         times = self._grid(along) if at is None else np.atleast_1d(at).tolist()
         points = pd.DataFrame([(*curve, time) for curve in curves for time in times], columns=[*groups, along])
+        points = estimable_points(columns, samples, points)
         rows = rows_at(columns, samples, {str(key): values.tolist() for key, values in points.items()})
         means = rows @ np.linalg.solve(columns.factorisation[1], np.asarray(fit.batch.fit.coefficients[0]))
         outcomes = []

@@ -89,7 +89,9 @@ class SetResult:
         self.groupings = list(analysis.groupings)
         self.skipped = analysis.membership.skipped
         self.constant_genes = analysis.study.constant_genes
-        self.notes = [*analysis.study.notes, *analysis.notes]
+        self.notes = [*analysis.study.notes, *analysis.membership.sets.log.notes, *analysis.notes]
+        self.notes += filter(None, [analysis.hypothesis.note])
+        self.preparation = [*analysis.study.preparation, *analysis.membership.preparation]
         self._analysis, self._membership = analysis, analysis.membership
         self._themes: dict[tuple[float, float], pd.Series] = {}
         self._inputs = [*analysis.study.sources, *analysis.membership.sets.sources]
@@ -213,7 +215,7 @@ class SetResult:
             lines.append(f"The estimate is of {meaning}.")
         if len(self.constant_genes):
             lines.append(f"Left out genes that never vary: {examples(self.constant_genes)}.")
-        return "\n".join([*lines, *self.notes])
+        return "\n".join([*lines, *self.preparation, *self.notes])
 
     def overview(self, top: int | None = 10) -> pd.DataFrame:
         """The top rows of `table`, in the columns that matter most."""

@@ -73,7 +73,7 @@ def _collection(part: Part) -> list[str]:
     measured = len(part.study.gene_rows.keys() & sets.genes)
     sentences = [
         f"The collection{f' ({listed(files)})' if files else ''} had {counted(len(sets), 'gene set')}.",
-        *sets.preparation,
+        *membership.preparation,
         f"Of its {counted(len(sets.genes), 'gene')}, {measured:,} were measured.",
     ]
     if len(membership.skipped):

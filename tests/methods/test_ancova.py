@@ -169,7 +169,8 @@ def test_coexpression_leaves_the_given_gene_out_of_the_sets():
 
 def test_a_reduced_model_need_not_be_a_subset_of_terms():
     lack_of_fit = gs.global_ancova(independent(), SETS, "~ poly(time, 2)", reduced="~ time").table
-    assert_allclose(lack_of_fit["stat"], gs.global_ancova(independent(), SETS, "~ time + I(time^2)").table["stat"])
+    square = gs.global_ancova(independent(), SETS, "~ time + I(time^2)", test="I(time^2)").table
+    assert_allclose(lack_of_fit["stat"], square["stat"])
 
 
 @pytest.mark.parametrize(

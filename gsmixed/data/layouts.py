@@ -1,0 +1,252 @@
+"""Brings a table to one row a gene. The sample table's names tell its layout, and which columns are samples."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gsmixed.data.cells import as_names, to_numbers
+from gsmixed.data.gene_columns import ID_NAME, SYMBOL_NAME, choose_ids, id_columns, named_column
+from gsmixed.data.log import Log, counted
+from gsmixed.data.sample_names import words
+from gsmixed.data.sheets import Naming, Sheet, refuse_repeats
+from gsmixed.data.tables import column_names, find_column, may_number_rows
+from gsmixed.errors import InputError, examples
+
+_ABOUT_GENES = re.compile(
+    r"(?:.* )?(?:(?:gene|eff|effective)?length|width|start|end|stop|position|chr|chromosome|strand|gc|score|peptides?"
+    r"|sequences|coverage|weight|[pq] ?val(?:ue)?|padj|fdr|logfc|log2foldchange|basemean|aveexpr|mean"
+    r"|total|sum)(?: .*)?"
+)
+_MEASUREMENTS = ("npx", "pg maxlfq", "pg quantity", "values?|expression|expr|counts?|abundance|intensity")
+_INSPECTED_ROWS = 2_000
+_MOST_NAME_COLUMNS = 30
+
+
+class Choices(NamedTuple):
+    """What settles an ambiguous table. `Study` documents them."""
+
+    gene_id: str | None = None
+    quantity: str | None = None
+    drop_unlisted: bool = False
+
+
+class Layout(NamedTuple):
+    """The first two have one row a gene."""
+
+    annotation: pd.DataFrame
+    cells: pd.DataFrame  # one column a sample
+    samples: pd.DataFrame | None
+    ids: int | None  # the column of `annotation`
+
+
+def lay_out(table: pd.DataFrame, sheet: Sheet | None, choices: Choices, log: Log, annotations: int = 0) -> Layout:
+    """`annotations` is how many columns come before the samples, where the format says so."""
+    if sheet is None:
+        return _wide(table, _numeric_columns(table, annotations, choices), None, choices)
+    headers = [""] * annotations + table.columns[annotations:].tolist()
+    naming = sheet.find(headers, choices.quantity)
+    if 2 * len(naming.matches) <= len(sheet.table) and not annotations:
+        place, down = _names_down_a_column(table, sheet)
+        if len(down.matches) > len(naming.matches):
+            is_long = 2 * table.iloc[:, place].nunique() <= len(table)
+            return (_long if is_long else _transposed)(table, place, sheet, down, choices, log)
+    places = sorted(set(naming.matches.values()))
+    chosen = {headers[place] for place in places}
+    refuse_repeats(table.columns[table.columns.isin(chosen)], "The expression table's header", "Give each its own.")
+    numeric = _numeric_columns(table, annotations, choices, known=places)
+    unlisted = [headers[place] for place in _like_samples(table, [k for k in numeric if k not in places], places)]
+    samples = sheet.align(naming, headers, _settle(unlisted, choices.drop_unlisted, log), log)
+    if naming.inside:
+        log.notes.append(f"Sample {samples.index[0]!r} was read from the column {headers[places[0]]!r}, and so on.")
+    return _wide(table, places, samples, choices)
+
+
+def _wide(table: pd.DataFrame, places: list[int], samples: pd.DataFrame | None, choices: Choices) -> Layout:
+    others = np.setdiff1d(np.arange(table.shape[1]), places)
+    annotation = table.iloc[:, others]
+    if choices.gene_id is None:
+        ids = choose_ids(annotation, is_first=0 in others)
+    else:
+        ids = named_column(annotation, choices.gene_id, "gene_id")
+    adjacent = bool(places) and places[-1] - places[0] + 1 == len(places)
+    return Layout(annotation, table.iloc[:, slice(places[0], places[-1] + 1) if adjacent else places], samples, ids)
+
+
+def _numeric_columns(
+    table: pd.DataFrame, annotations: int, choices: Choices, known: list[int] | None = None
+) -> list[int]:
+    """Those that mostly hold numbers, other than ids. `known` samples need no look."""
+
+    def holds_numbers(place: int) -> bool:
+        cells = table.iloc[:, place]
+        if cells.dtype.kind in "fiu":
+            return bool(cells.notna().any())
+        try:
+            numbers, unreadable = to_numbers(cells.iloc[:_INSPECTED_ROWS], "")
+        except InputError:  # their commas are unclear
+            return True
+        return numbers.count() >= max(len(unreadable), 1)
+
+    def names_genes(place: int) -> bool:
+        if place == 0 or table.columns[place] == choices.gene_id:
+            return place > 0 or not table.iloc[:_INSPECTED_ROWS, 0].astype(str).str.fullmatch(r"-?\d+[.,]\d+").any()
+        return bool(re.fullmatch(ID_NAME, names[place]) and id_columns(table.iloc[:, [place]]))
+
+    names, skipped = column_names(table), set(known or ())
+    places = (place for place in range(annotations, table.shape[1]) if place not in skipped)
+    return [place for place in places if holds_numbers(place) and not names_genes(place)]
+
+
+def _like_samples(table: pd.DataFrame, others: list[int], places: list[int]) -> list[int]:
+    """Which other columns of numbers are samples too, by their names or values, rather than a length or a score."""
+    if not others or not places:
+        return others
+    headers, names = table.columns.tolist(), column_names(table)
+    listed = [words(headers[place]) for place in places]
+    before = next((k for k, each in enumerate(zip(*listed, strict=False)) if len(set(each)) > 1), 0)  # shared words
+    shapes = {re.sub(r"\d+", "0", headers[place]) for place in places}
+    medians = np.array([_quartiles(table.iloc[:, place]) for place in places[:100]])
+    margin = np.nanmax([*(medians[:, 2] - medians[:, 0]), 1])
+
+    def is_sample(place: int) -> bool:
+        own = words(headers[place])
+        if re.sub(r"\d+", "0", headers[place]) in shapes:
+            return True
+        if any(len(own) > len(each) - before > 0 and own[before - len(each) :] == each[before:] for each in listed):
+            return False  # another quantity of a listed sample, as "iBAQ s1" is
+        if before:
+            return own[:before] == listed[0][:before] or (before == 1 and is_alike(place))
+        return is_alike(place)
+
+    def is_alike(place: int) -> bool:
+        median = _quartiles(table.iloc[:, place])[1]
+        near = (np.abs(medians[:, 1] - median) <= margin).any()
+        return bool(near and headers[place] and not _ABOUT_GENES.fullmatch(names[place]))
+
+    return [place for place in others if is_sample(place)]
+
+
+def _quartiles(cells: pd.Series) -> list[float]:
+    numbers = pd.to_numeric(cells.iloc[:: len(cells) // _INSPECTED_ROWS + 1], errors="coerce").astype(float)
+    return numbers[np.isfinite(numbers)].quantile([0.25, 0.5, 0.75]).tolist()
+
+
+def _settle(unlisted: list[str], drop: bool, log: Log) -> list[str]:
+    """Those that stay an error."""
+    if drop and unlisted:
+        log.preparation.append(
+            f"Left out {counted(len(unlisted), 'sample')} that the sample table does not list: {examples(unlisted)}."
+        )
+    return [] if drop else unlisted
+
+
+def _distinct(cells: pd.Series) -> list[str]:
+    return as_names(cells.drop_duplicates()).unique().tolist()
+
+
+def _names_down_a_column(table: pd.DataFrame, sheet: Sheet) -> tuple[int, Naming]:
+    places = [
+        place
+        for place, dtype in enumerate(table.dtypes)
+        if dtype.kind == "O" or place == 0 or "sample" in table.columns[place].lower()
+    ][:_MOST_NAME_COLUMNS]
+    places = [place for place in places if table.iloc[:, place].nunique() <= 10 * len(sheet.table) + 100]
+    places.sort(key=lambda place: may_number_rows(table.iloc[:, place]))
+    found = [(place, sheet.find(_distinct(table.iloc[:, place]))) for place in places]
+    # Numbers that merely count the rows of both tables say nothing.
+    counting = may_number_rows(table.iloc[:, 0])
+    found = [
+        (place, naming)
+        for place, naming in found
+        if not (place == 0 and counting and may_number_rows(sheet.table.iloc[:, naming.column]))
+        and 2 * len(naming.matches) > len(sheet.table)
+    ]
+    return max(found, key=lambda each: len(set(each[1].matches.values())), default=(0, Naming(0, {}, False)))
+
+
+def _transposed(table: pd.DataFrame, place: int, sheet: Sheet, naming: Naming, choices: Choices, log: Log) -> Layout:
+    labels = as_names(table.iloc[:, place])
+    refuse_repeats(labels, "The expression table, whose rows are samples,", "Give each sample its own name.")
+    rows = sorted(set(naming.matches.values()))
+    unlisted = _settle(labels.delete(rows).tolist(), choices.drop_unlisted, log)
+    samples = sheet.align(naming, labels.tolist(), unlisted, log)
+    is_gene = np.array([dtype.kind in "fiu" for dtype in table.dtypes])
+    for other in np.flatnonzero(~is_gene).tolist():
+        numbers, unreadable = to_numbers(table.iloc[:, other], "the expression table")
+        is_gene[other] = numbers.count() > len(unreadable)
+    is_gene &= ~table.columns.isin([*sheet.table.columns, table.columns[place]])
+    is_gene[0] &= not may_number_rows(table.iloc[:, 0])
+    log.notes.append("The expression table has one row a sample, and was transposed.")
+    if passed := [name for name in table.columns[~is_gene] if name and name != table.columns[place]]:
+        log.notes.append(f"Passed over columns that are not genes: {examples(passed)}.")
+    cells = pd.DataFrame(table.loc[:, is_gene].to_numpy()[rows].T)
+    return Layout(pd.DataFrame({"gene": table.columns[is_gene]}), cells.set_axis(labels[rows], axis=1), samples, 0)
+
+
+def _long(table: pd.DataFrame, place: int, sheet: Sheet, naming: Naming, choices: Choices, log: Log) -> Layout:
+    """One row a measurement, as Olink writes. Such exports carry control samples, which no sample table lists."""
+    labels, chosen = pd.Index(_distinct(table.iloc[:, place])), sorted(set(naming.matches.values()))
+    samples = sheet.align(naming, labels.tolist(), [], log)
+    _settle(labels.delete(chosen).tolist(), True, log)
+    if len(chosen) < len(labels) and not choices.drop_unlisted:
+        log.doubts.append(f"The sample table does not list {examples(labels.delete(chosen))}, which were left out.")
+    columns = labels[chosen].get_indexer(as_names(table.iloc[:, place]))
+    table = table.iloc[columns >= 0, np.arange(table.shape[1]) != place]
+    columns = columns[columns >= 0]
+    ids = (
+        _feature_column(table, columns) if choices.gene_id is None else named_column(table, choices.gene_id, "gene_id")
+    )
+    rows, genes = pd.factorize(as_names(table.iloc[:, ids]))
+    fixed = [k for k in range(table.shape[1]) if k == ids or _depends_on(table.iloc[:, k], rows)]
+    if choices.quantity is None:
+        measured = _measurement_column(table, [k for k in range(table.shape[1]) if k not in fixed], columns)
+    else:
+        measured = named_column(table, choices.quantity, "quantity")
+    entries = pd.DataFrame({"row": rows, "column": columns, "value": table.iloc[:, measured].to_numpy()})
+    entries = entries.drop_duplicates()
+    if len(twice := entries[entries.duplicated(["row", "column"])]):
+        raise InputError(
+            f"The expression table has several values of {genes[twice['row'].iloc[0]]!r} for sample "
+            f"{samples.index[twice['column'].iloc[0]]!r}. Keep one, or name other ids with gene_id= (--gene-id)."
+        )
+    cells = entries.pivot(index="row", columns="column", values="value").set_axis(labels[chosen], axis=1)
+    log.notes.append(f"The expression table has one row a measurement. The values are its {table.columns[measured]!r}.")
+    annotation = table.iloc[np.unique(rows, return_index=True)[1], fixed].reset_index(drop=True)
+    return Layout(annotation, cells.reset_index(drop=True), samples, fixed.index(ids))
+
+
+def _depends_on(cells: pd.Series, codes: np.ndarray) -> bool:
+    """Whether a column has one value for each code."""
+    own = pd.factorize(cells)[0]
+    first = np.unique(codes, return_index=True)[1]
+    return bool((own == own[first[codes]]).all())
+
+
+def _feature_column(table: pd.DataFrame, samples: np.ndarray) -> int:
+    """Of the columns that recur across samples, the one that best tells a sample's rows apart. Symbols win a tie."""
+    names = column_names(table)
+    fits = {}
+    for place in id_columns(table):
+        codes, found = pd.factorize(table.iloc[:, place])
+        if len(found) < len(table) or samples.max() == 0:
+            pairs = len(pd.unique((codes * (samples.max() + 1) + samples)[codes >= 0]))
+            fits[place] = (pairs, -len(found), bool(re.fullmatch(SYMBOL_NAME, names[place])))
+    if not fits:
+        raise InputError(
+            "The expression table repeats its samples, but no column names genes. Give gene_id= (--gene-id)."
+        )
+    return max(fits, key=fits.__getitem__)
+
+
+def _measurement_column(table: pd.DataFrame, varying: list[int], samples: np.ndarray) -> int:
+    numeric = _numeric_columns(table, 1, Choices())
+    places = [place for place in varying if place in numeric and not _depends_on(table.iloc[:, place], samples)]
+    usual = 0 if len(places) == 1 else find_column(table.iloc[:, places], *_MEASUREMENTS)
+    if usual is None:
+        raise InputError(
+            "The expression table has one row a measurement, and it is unclear which column holds it. "
+            f"Choose with quantity= (--quantity), from {examples(table.columns[places or varying], 12)}."
+        )
+    return places[usual]

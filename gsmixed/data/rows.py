@@ -1,0 +1,86 @@
+"""Splits lines into cells, and mends quotes, so that a stray one cannot swallow the rows below it."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+_SEPARATORS = (b"\t", b";", b",", b"|")
+_QUOTED = rb'"(?:[^"]|"")*+"'
+_MOST_LINES_IN_A_CELL = 50
+
+
+def split_cells(line: bytes, separator: bytes) -> list[str]:
+    cells = _cell(separator).findall(line) if b'"' in line else line.split(separator)
+    texts = (cell.decode().strip() for cell in cells)
+    return [text[1:-1].replace('""', '"').strip() if text[:1] == text[1:][-1:] == '"' else text for text in texts]
+
+
+def count_cells(line: bytes, separator: bytes) -> int:
+    quoted, rest = _split_after_quotes(line, separator)
+    return rest.count(separator) + (len(_cell(separator).findall(quoted)) if quoted else 1)
+
+
+def usual_width(widths: list[int]) -> int:
+    return max(widths, key=lambda width: (widths.count(width), width), default=0)
+
+
+def find_separator(lines: list[bytes]) -> bytes | None:
+    """The one that splits most lines alike: a first column's commas or a title's do not count."""
+
+    def regularity(separator: bytes) -> int:
+        widths = [count_cells(line, separator) for line in lines]
+        if separator == b"\t" and min(widths, default=0) > 1:  # text seldom holds a tab, even where rows are ragged
+            return len(widths)
+        width = usual_width([width for width in widths if width > 1])
+        return widths.count(width)
+
+    best = max(_SEPARATORS, key=regularity)
+    return best if 2 * sum(best in line for line in lines) >= len(lines) or regularity(best) > 1 else None
+
+
+def spaces_to_tabs(line: bytes) -> bytes:
+    """For R's `write.table`, and columns lined up by eye."""
+    return b"\t".join(re.findall(_QUOTED + rb"|\S+", line))
+
+
+def mend_quotes(lines: list[bytes], separator: bytes, width: int) -> Iterator[bytes]:
+    """One line a row. An open quote holds a line break only if the lines up to its close make exactly one row."""
+    place = 0
+    while place < len(lines):
+        line, taken = lines[place], 1
+        if b'"' in line and _without_strays(line, separator) != line:
+            line, taken = _close_quote(lines[place : place + _MOST_LINES_IN_A_CELL], separator, width)
+        place += taken
+        yield line
+
+
+def _close_quote(lines: list[bytes], separator: bytes, width: int) -> tuple[bytes, int]:
+    for count in range(2, len(lines) + 1):
+        if sum(line.count(separator) >= width - 1 for line in lines[:count]) > 1:  # those are rows of their own
+            break
+        joined = b" ".join(lines[:count])
+        if _without_strays(joined, separator) == joined and count_cells(joined, separator) == width:
+            return joined, count
+    return _without_strays(lines[0], separator), 1
+
+
+def _without_strays(line: bytes, separator: bytes) -> bytes:
+    """Drops each quote that opens a cell but does not close it."""
+    quoted, rest = _split_after_quotes(line, separator)
+    cells = _cell(separator).findall(quoted)
+    mended = (cell if re.fullmatch(_QUOTED, cell.strip()) else re.sub(b'^ *"[ "]*', b"", cell) for cell in cells)
+    return separator.join(mended) + rest
+
+
+def _split_after_quotes(line: bytes, separator: bytes) -> tuple[bytes, bytes]:
+    """Usually only the ids are quoted, and the numbers after them need no closer look."""
+    if (last := line.rfind(b'"')) < 0:
+        return b"", line
+    end = line.find(separator, last)
+    return (line, b"") if end < 0 else (line[:end], line[end:])
+
+
+@cache
+def _cell(separator: bytes) -> re.Pattern[bytes]:
+    mark = re.escape(separator)
+    return re.compile(rb"(?:^|(?<=%b))(?: *%b *(?=%b|$)|[^%b]*)(?=%b|$)" % (mark, _QUOTED, mark, mark, mark))

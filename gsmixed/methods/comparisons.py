@@ -15,6 +15,7 @@ from gsmixed.formula.units import repeated_subjects
 from gsmixed.methods.time_course import MAX_CURVES, Steps, TimeCourse, cell_means
 
 _TOLERANCE = 1e-6
+_MOST_UNSEEN = 0.2  # of a difference's weight: less than one corner of a difference of differences
 
 
 class Comparisons(NamedTuple):
@@ -24,12 +25,13 @@ class Comparisons(NamedTuple):
     by: list[str]  # those at whose values they are made
 
     def effects(self, course: TimeCourse, values: Floats) -> Floats:
-        """(rows, differences) by least squares, from (rows, n). A missing value is taken as its cell's mean."""
+        """(rows, differences) by least squares, from (rows, n). NaN if it leans on a cell that has no value."""
+        weights = self._weights(course)
+        effects = course.filled(values) @ weights.T
         if np.isnan(values).any():
-            codes = course.cells.codes
-            values = np.where(np.isnan(values), cell_means(values, codes)[:, codes], values)
-            values = np.where(np.isnan(values), cell_means(values, np.zeros_like(codes)), values)
-        return np.asarray(values @ self._weights(course).T)
+            unseen = np.isnan(cell_means(values, course.cells.codes))[:, course.cells.codes]
+            effects[unseen @ np.abs(weights).T > _MOST_UNSEEN * np.abs(weights).sum(axis=1)] = np.nan
+        return np.asarray(effects)
 
     def given(self, course: TimeCourse, estimates: Floats) -> Floats:
         """(rows, differences) from a method's own estimates of the one tested coefficient."""
@@ -41,28 +43,33 @@ class Comparisons(NamedTuple):
         if subjects := repeated_subjects(course.study):
             within = basis - cell_means(basis.T, subjects.codes)[:, subjects.codes].T
             weights = self.rows @ np.linalg.pinv(within, _TOLERANCE)
-            if within.any() and _near(weights @ basis, self.rows):
+            if within.any() and _near(weights @ basis, self.rows).all():
                 return np.asarray(weights)
         return np.asarray(self.rows @ basis.T)
 
 
 def comparisons_of(course: TimeCourse) -> Comparisons:
     hypothesis = course.hypothesis
+    single, projector = len(hypothesis.contrasts) == 1, hypothesis.contrasts.T @ hypothesis.contrasts
     tested = [course.coder.variables([term]) for term in hypothesis.terms]
     lowest = {frozenset(each): each for each in tested if not any(set(other) < set(each) for other in tested)}
-    families = []
-    for compared in lowest.values():
-        others = (name for each in tested if set(each) > set(compared) for name in each if name not in compared)
-        families.append(_family(course, compared, list(dict.fromkeys(others))))
-    rows, labels = np.vstack([each.rows for each in families]), [text for each in families for text in each.labels]
 
-    tested_part = rows @ hypothesis.contrasts.T @ hypothesis.contrasts
-    of_terms = hypothesis.label.startswith(label(hypothesis.terms[0]))
-    if len(families) == 1 and _near(tested_part, rows) and (of_terms or len(hypothesis.contrasts) > 1):
-        return families[0]
-    if len(hypothesis.contrasts) == 1 and np.isfinite(hypothesis.unit):
+    def family(compared: list[str]) -> Comparisons:
+        others = (name for each in tested if set(each) > set(compared) for name in each if name not in compared)
+        return _family(course, compared, list(dict.fromkeys(others)))
+
+    families = [family(compared) for compared in lowest.values()]
+    if len(families) == 1 and (not single or hypothesis.label.startswith(label(hypothesis.terms[0]))):
+        # Without time's own term, group:time is not a difference between groups, but time within each group.
+        readings = families + [family([name]) for name in families[0].compared if len(families[0].compared) > 1]
+        if valid := [each for each in readings if _near(each.rows @ projector, each.rows).all()]:
+            return max(valid, key=lambda each: np.linalg.matrix_rank(each.rows, rtol=_TOLERANCE))
+    if single and np.isfinite(hypothesis.unit):
         return Comparisons(hypothesis.contrasts * hypothesis.unit, [hypothesis.label], [], [])
-    return Comparisons(tested_part, labels, [], [])
+    rows, labels = np.vstack([each.rows for each in families]), [text for each in families for text in each.labels]
+    if len(kept := np.flatnonzero(_near(rows @ projector, rows))):
+        return Comparisons(rows[kept], [labels[place] for place in kept], [], [])
+    return Comparisons(rows @ projector, [f"the tested part of {text}" for text in labels], [], [])
 
 
 def _family(course: TimeCourse, compared: list[str], by: list[str]) -> Comparisons:
@@ -93,5 +100,6 @@ def _steps(course: TimeCourse, name: str) -> Steps:
     return steps._replace(values=ends, labels=[f"{end:.4g}" for end in ends])
 
 
-def _near(found: Floats, wanted: Floats) -> bool:
-    return bool(np.abs(found - wanted).max() <= _TOLERANCE * np.abs(wanted).max())
+def _near(found: Floats, wanted: Floats) -> "np.typing.NDArray[np.bool_]":
+    """For each row."""
+    return np.asarray(np.abs(found - wanted).max(axis=1) <= _TOLERANCE * np.abs(wanted).max())

@@ -26,7 +26,7 @@ def centred_values(study: Study, membership: Membership, scale: bool) -> Floats:
 
 def largest(effects: Floats) -> tuple[Indices, Floats]:
     """For each row, the column that is furthest from 0, and its value."""
-    places = np.nan_to_num(np.abs(effects)).argmax(axis=1)
+    places = np.nan_to_num(np.abs(effects), nan=-1).argmax(axis=1)
     return places, effects[np.arange(len(effects)), places]
 
 
@@ -83,7 +83,7 @@ class Responses:
         signs = np.where(self.peaks[1] < 0, -1, 1)
         if self.estimates is not None:
             return signs
-        effects = self.comparisons.effects(self.course, self.values)
+        effects = np.nan_to_num(self.comparisons.effects(self.course, self.values))
         members = membership_matrix(self.membership.rows, self.membership.sizes, len(effects))
         movement = (members @ np.abs(effects)).max(axis=1) / self.membership.sizes
         return np.where(np.abs(self.peaks[1]) >= _AGREEMENT * movement, signs, 0)

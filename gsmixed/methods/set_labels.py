@@ -50,6 +50,7 @@ def _as_words(name: str, symbols: Collection[str], name_collection: bool) -> str
         return " ".join(words)
     collection = _COLLECTIONS.get(words[0]) if len(words) > 1 else None
     text = " ".join(_in_lower_case(word, symbols) for word in words[bool(collection) :])
+    text = re.sub(r"\b(non|pre|anti|co|post) ", r"\1-", text)
     text = text[0].upper() + text[1:] if text.split(" ")[0].islower() and text[:3] != "p53" else text
     return f"{text} ({collection})" if collection and name_collection else text
 

@@ -23,7 +23,7 @@ def group_into_themes(responses: Responses, ranked: pd.Index, overlap: float = O
     places = membership.names.get_indexer(ranked)
     members = membership_matrix(membership.rows, membership.sizes, len(membership.genes))[places]
     by_gene, sizes = members.T.tocsr(), membership.sizes[places]
-    directions, effects = responses.directions[places], responses.effects[places]
+    directions, effects = responses.directions[places], np.nan_to_num(responses.effects[places])
     shapes = effects / np.linalg.norm(effects, axis=1, keepdims=True).clip(np.finfo(float).tiny)
 
     leaders, likeness = np.arange(len(places)), np.zeros(len(places))

@@ -47,7 +47,7 @@ class Curves(NamedTuple):
     estimator: Floats  # (p, n)
 
 
-def steps_of(values: pd.Series, categorical: bool = False, most: int = _MAX_TIMES) -> Steps:
+def steps_of(values: pd.Series, categorical: bool = False, most: int = _MAX_TIMES, bins: int = _BINS) -> Steps:
     """`categorical` says that the formula reads the column as labels, even if they are numbers."""
     parsed = numbers(values) if values.dtype.kind in "fiumM" or not categorical else None
     if parsed is None:
@@ -56,7 +56,7 @@ def steps_of(values: pd.Series, categorical: bool = False, most: int = _MAX_TIME
     places, codes = np.unique(parsed, return_inverse=True)
     binned = not categorical and len(places) > most
     if binned:
-        edges = np.quantile(parsed, np.linspace(0, 1, min(_BINS, most) + 1)[1:-1])
+        edges = np.quantile(parsed, np.linspace(0, 1, bins + 1)[1:-1])
         codes = np.unique(np.searchsorted(edges, parsed), return_inverse=True)[1]
         places = np.array([np.quantile(parsed[codes == code], 0.5, method="lower") for code in range(codes.max() + 1)])
     read = levels(values)[1] if categorical else places.tolist()
@@ -154,6 +154,13 @@ class TimeCourse:
         codes, present = combine([self.groups, self.times], len(self.study.samples))
         return Cells(codes, *present.T)
 
+    def filled(self, values: Floats) -> Floats:
+        """(rows, n), with a missing value taken as the mean of its cell or, failing that, of its row."""
+        for codes in (self.cells.codes, np.zeros_like(self.cells.codes)):
+            if (missing := np.isnan(values)).any():
+                values = np.where(missing, cell_means(values, codes)[:, codes], values)
+        return values
+
     @cached_property
     def differences(self) -> Indices:
         """(pairs, 2) cells, each with the one that it is measured from.
@@ -212,11 +219,15 @@ class TimeCourse:
         return f"{named} ({unit})" if unit and unit.removesuffix("s") not in self.along.lower() else named
 
     def say(self, name: str, steps: Steps, code: int) -> str:
-        """One value of a column, in words that can stand alone: `treated`, `24 hours`, `dose 10`."""
-        text = steps.labels[code]
-        if name == self.along and self.time_unit and steps.numeric:
-            return f"{text} {singular(self.time_unit) if text == '1' else self.time_unit}"
-        return f"{name} {text}" if steps.numeric or text in ("True", "False") or text.isdecimal() else text
+        return in_words(name, steps, code, self.time_unit if name == self.along else None)
+
+
+def in_words(name: str, steps: Steps, code: int, unit: str | None = None) -> str:
+    """One value of a column, in words that can stand alone: `treated`, `24 hours`, `dose 10`."""
+    text = steps.labels[code]
+    if unit and steps.numeric:
+        return f"{text} {singular(unit) if text == '1' else unit}"
+    return f"{name} {text}" if steps.numeric or text in ("True", "False") or text.isdecimal() else text
 
 
 def singular(unit: str) -> str:

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 from gsmixed.formula.parsing import label
-from gsmixed.methods.comparisons import Comparisons
+from gsmixed.methods.comparisons import Comparisons, comparisons_of
 from gsmixed.methods.time_course import TimeCourse, singular
 from gsmixed.study import Study
+
+_MOST_LISTED = 3
 
 
 class Phrases(NamedTuple):
@@ -18,8 +20,10 @@ class Phrases(NamedTuple):
 
 def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
     compared, test = comparisons.compared, course.hypothesis.label
-    labelled = [name for name in compared if not _is_continuous(course, name)]
-    continuous = [name for name in compared if name not in labelled]
+    continuous = [name for name in compared if _is_continuous(course, name)]
+    if len(compared) == 2 and course.along in compared and set(compared) <= {course.along, *course.by}:
+        continuous = [course.along]  # one curve a group, whatever the two columns hold
+    labelled = [name for name in compared if name not in continuous]
     anywhere = "".join(f" {'at' if _is_continuous(course, name) else 'in'} any {name}" for name in comparisons.by)
     if not compared and comparisons.labels == [test]:
         return Phrases(f"respond to {test}", "have a positive effect", "have a negative effect")
@@ -31,8 +35,10 @@ def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
         return Phrases(f"change {over}{anywhere}", f"rise {over}", f"fall {over}")
     steps = course.reference_first(labelled[0])
     first, *others = (course.say(labelled[0], steps, code) for code in range(len(steps.labels)))
-    other = others[0] if len(others) == 1 else f"another {labelled[0]}"
-    every = listed([*others, first]) if len(others) < 4 else f"the {len(steps.labels)} levels of {labelled[0]}"
+    few = len(others) <= _MOST_LISTED
+    other = " or ".join(others) if few else f"another {labelled[0]}"
+    in_order = [*others, first] if len(others) == 1 else [first, *others]
+    every = listed(in_order) if few else f"the {len(in_order)} levels of {labelled[0]}"
     if continuous:
         return Phrases(
             f"change differently {over} in {every}{anywhere}",
@@ -65,6 +71,20 @@ def estimate_unit(course: TimeCourse, scale: bool) -> str:
             is_time = factor.variables == (course.along,) and text.strip("`").lower() == course.along.lower()
             unit += f" per {singular(course.time_unit) if is_time and course.time_unit else f'unit of {text}'}"
     return unit
+
+
+def effect_name(course: TimeCourse) -> str:
+    """Says which way an estimate is taken: "treated vs control", or "slope in treated vs control"."""
+    compared = comparisons_of(course).compared
+    if len(course.hypothesis.contrasts) > 1:
+        return course.hypothesis.label
+    factors = [course.coder.factor(text) for text in course.hypothesis.terms[0]] if compared else []
+    labelled = [factor.variables[0] for factor in factors if factor.categorical]
+    if len(labelled) != 1:
+        return course.hypothesis.label
+    steps = course.reference_first(labelled[0])
+    pair = " vs ".join(course.say(labelled[0], steps, code) for code in (1, 0))
+    return pair if len(factors) == 1 else f"slope in {pair}"
 
 
 def listed(items: list[str]) -> str:

@@ -5,88 +5,25 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from scipy.special import ndtri
 
-from gsmixed.data.samples import column, levels, numbers
+from gsmixed.data.samples import column, numbers
 from gsmixed.methods.ancova import AncovaResult
 from gsmixed.methods.mixed_result import MixedModelResult
 from gsmixed.methods.result import SetResult, check_option
+from gsmixed.methods.time_course import steps_of
+from gsmixed.methods.wording import effect_name, estimate_unit
 from gsmixed.plot import style
 from gsmixed.plot.style import GREY, colour, plain
 
 _MOST_LABELS = 60
 
 
-def trajectory(
-    result: SetResult,
-    name: str,
-    *,
-    along: str | None = None,
-    by: str | list[str] | None = None,
-    label: int = 5,
-    ax: Axes | None = None,
-) -> Axes:
-    """The fitted mean and its 95% band, by group, over the observed means (points) and the genes (thin lines).
-
-    The `label` most influential genes are named.
-    """
-    result = style.require(result, MixedModelResult, "mixed_model")
-    ax, (along, groups) = style.prepare(ax), result.axes(along, by)
-    samples, values, genes = result.study.samples, result.values(name), result.genes(name)
-    named = genes.index[genes["influential"]][:label]
-    times = numbers(samples[along])
-    places, ticks = (times, None) if times is not None else levels(samples[along])
-    curves = result.trajectory(name, along, groups)
-    curves["place"] = curves[along] if ticks is None else curves[along].map(ticks.index)
-    codes, labels = style.groups_of(samples, groups)
-    curve_codes, curve_labels = style.groups_of(curves, groups)
-
-    means = [values.loc[:, codes == code].T.groupby(places[codes == code]).mean() for code in range(len(labels))]
-    for code, (text, mean) in enumerate(zip(labels, means, strict=True)):
-        lines = [np.column_stack([mean.index, gene]) for gene in mean.to_numpy().T]
-        ax.add_collection(LineCollection(lines, colors=colour(code), lw=0.5, alpha=min(0.3, 1.5 / len(lines) ** 0.6)))
-        curve = curves[curve_codes == curve_labels.index(text)]
-        ax.fill_between(curve["place"], curve["lower"], curve["upper"], color=colour(code), alpha=0.25, lw=0, zorder=3)
-        dashes = style.DASHES[code % len(style.DASHES)]
-        ax.plot(curve["place"], curve["estimate"], dashes, color=colour(code), lw=2.5, label=plain(text), zorder=5)
-        marker = style.MARKERS[code % len(style.MARKERS)]
-        ax.plot(mean.index, mean.mean(axis=1), marker, color=colour(code), ms=4, mec="white", mew=0.4, zorder=6)
-    ax.autoscale_view()
-    if len(named):  # in the group where they move most
-        _name_genes(ax, max((mean[named] for mean in means), key=lambda mean: mean.var(ddof=0).sum()))
-    if ticks is not None:
-        ax.set_xticks(range(len(ticks)), [plain(tick, 14) for tick in ticks])
-    ax.set(xlabel=plain(along), ylabel=f"Expression about the mean ({style.unit(result)})")
-    if groups:
-        ax.legend(title=plain(", ".join(groups)), frameon=False, fontsize="small", title_fontsize="small")
-    style.title(ax, result, name)
-    return ax
-
-
-def _name_genes(ax: Axes, profiles: pd.DataFrame) -> None:
-    ends = profiles.ffill().iloc[-1].fillna(0)
-    left, right = ax.get_xlim()
-    heights = style.spread_apart(ends.tolist(), 0.05 * np.ptp(ax.get_ylim()))
-    for (gene, profile), height in zip(profiles.items(), heights, strict=True):
-        ax.plot(profile.dropna(), color="#333333", lw=0.7, zorder=4)
-        ax.annotate(
-            plain(gene, 16),
-            (profile.index[-1], ends[str(gene)]),
-            (right, height),
-            va="center",
-            fontsize="small",
-            fontstyle="italic",
-            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.5, "relpos": (0, 0.5)},
-        )
-    ax.set_xlim(left, right)
-
-
-def blups(result: SetResult, name: str, *, top: int = 30, ax: Axes | None = None) -> Axes:
+def blups(result: SetResult, name: str, *, top: int = 30, time_unit: str | None = None, ax: Axes | None = None) -> Axes:
     """The `top` genes' BLUPs, ranked, with 95% prediction intervals. The line is the set's estimate."""
     every = style.require(result, MixedModelResult, "mixed_model").genes(name)
     genes = every.head(top)
-    ax = style.prepare(ax, (5.0, 1.6 + 0.16 * len(genes)))
+    ax = style.prepare(ax, (6.0, 2.1 + 0.16 * len(genes)))
     for influential, text, shade, face in (
         (True, "influential", colour(1), colour(1)),
         (False, "other", GREY, "white"),
@@ -97,9 +34,13 @@ def blups(result: SetResult, name: str, *, top: int = 30, ax: Axes | None = None
             ax.errorbar(shown["blup"], np.flatnonzero(chosen), xerr=1.96 * shown["se"], **options)
     ax.axvline((genes["blup"] - genes["deviation"]).iloc[0], color=colour(0), ls="--", lw=1, label="set")
     ax.axvline(0, color="black", lw=0.5)
-    _label_rows(ax, genes.index, len(every), "genes")
-    ax.set_xlabel(f"BLUP of {plain(result.test, 40)} ({style.unit(result)})")
-    ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    _label_rows(ax, result.gene_labels[genes.index].tolist(), len(every), "genes")
+    course = result.time_course(time_unit=time_unit)
+    single = len(course.hypothesis.contrasts) == 1
+    unit = estimate_unit(course, result.responses.scale) if single else f"{style.unit(result)}, root mean square"
+    ax.set_xlabel(f"Predicted effect: {plain(effect_name(course), 36)}\n({plain(unit, 45)})")
+    ax.locator_params("x", nbins=5)
+    style.legend_beside(ax)
     style.title(ax, result, name)
     return ax
 
@@ -113,12 +54,13 @@ def gene_contributions(
     """
     every = style.require(result, AncovaResult, "global_ancova").genes(name)
     genes = every.head(top)
-    ax = style.prepare(ax, (5.0, 1.6 + 0.16 * len(genes)))
+    ax = style.prepare(ax, (6.0, 2.1 + 0.16 * len(genes)))
     variable, codes, labels = _colouring(result, colour_by)
     highest = np.asarray(result.values(name).loc[genes.index].T.groupby(codes).mean().idxmax(), np.intp)
-    ax.plot(genes["explained"] / genes["stat"], range(len(genes)), "|", color="black", label="F = 1", zorder=3)
+    ax.plot(genes["explained"] / genes["stat"], range(len(genes)), "|", color="black", zorder=3)
     _bars(ax, genes["explained"], highest, labels, f"Highest at {variable}")
-    _label_rows(ax, genes.index, len(every), "genes")
+    ax.set_xlabel("Explained sum of squares\n(a tick marks noise alone, F = 1)")
+    _label_rows(ax, result.gene_labels[genes.index].tolist(), len(every), "genes")
     style.title(ax, result, name)
     return ax
 
@@ -126,12 +68,12 @@ def gene_contributions(
 def sample_contributions(result: SetResult, name: str, *, colour_by: str | None = None, ax: Axes | None = None) -> Axes:
     """How much better the full model fits each sample. A negative bar is a sample that it fits worse."""
     explained = style.require(result, AncovaResult, "global_ancova").samples(name)["explained"]
-    ax = style.prepare(ax, (5.0, 1.6 + 0.14 * min(len(explained), 40)))
+    ax = style.prepare(ax, (6.0, 2.1 + 0.14 * (len(explained) if len(explained) <= _MOST_LABELS else 20)))
     variable, codes, labels = _colouring(result, colour_by)
     order = np.lexsort((-explained.to_numpy(), codes))
     _bars(ax, explained.iloc[order], codes[order], labels, variable)
     ax.axvline(0, color="black", lw=0.5)
-    _label_rows(ax, explained.index[order], len(explained), "samples")
+    _label_rows(ax, explained.index[order].tolist(), len(explained), "samples")
     style.title(ax, result, name)
     return ax
 
@@ -163,11 +105,11 @@ def _colouring(result: SetResult, name: str | None) -> tuple[str, "np.typing.NDA
     """By default the first tested variable. A number with many values is cut into thirds."""
     along, groups = result.axes()
     values = column(result.study.samples, name or [*groups, along][0])
-    if values.nunique() > len(style.COLOURS) and (parsed := numbers(values)) is not None:
-        codes = np.searchsorted(np.quantile(parsed, [1 / 3, 2 / 3]), parsed)
-        spans = [parsed[codes == code] for code in range(3)]
-        return str(values.name), codes, [f"{span.min():.3g} to {span.max():.3g}" if len(span) else "" for span in spans]
-    return str(values.name), *style.groups_of(values.to_frame(), [str(values.name)])
+    steps = steps_of(values, most=len(style.COLOURS), bins=3)
+    if not steps.binned:
+        return str(values.name), steps.codes, steps.labels
+    spans = pd.Series(numbers(values)).groupby(steps.codes).agg(["min", "max"])
+    return str(values.name), steps.codes, [f"{low:.3g} to {high:.3g}" for low, high in spans.to_numpy()]
 
 
 def _bars(ax: Axes, lengths: pd.Series, codes: "np.typing.NDArray[np.intp]", labels: list[str], heading: str) -> None:
@@ -181,14 +123,14 @@ def _bars(ax: Axes, lengths: pd.Series, codes: "np.typing.NDArray[np.intp]", lab
             label=plain(labels[code], 20),
         )
     ax.set_xlabel("Explained sum of squares")
-    options: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small", "loc": "upper left"}
-    ax.legend(title=plain(heading, 14, 2), bbox_to_anchor=(1, 1), **options)
+    ax.locator_params("x", nbins=5)
+    style.legend_beside(ax, title=plain(heading, 18, 2))
 
 
-def _label_rows(ax: Axes, names: pd.Index, total: int, kind: str) -> None:
+def _label_rows(ax: Axes, names: list[str], total: int, kind: str) -> None:
     shown = names if len(names) <= _MOST_LABELS else names[:0]
     ax.set_yticks(range(len(shown)), [plain(name, 24) for name in shown], fontsize="x-small")
     ax.set(
         ylim=(len(names) - 0.3, -0.7),
-        ylabel=f"{'Top ' if len(names) < total else ''}{len(names):,} of {total:,} {kind}",
+        ylabel=f"Top {len(names):,} of {total:,} {kind}" if len(names) < total else f"{total:,} {kind}",
     )

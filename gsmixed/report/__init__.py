@@ -14,7 +14,7 @@ from gsmixed.errors import InputError, check_alpha
 from gsmixed.output import FilePath, check_output, write_whole
 from gsmixed.report.methods_text import methods_text
 from gsmixed.report.opening import across_types, opening_of
-from gsmixed.report.page_data import page_data
+from gsmixed.report.page_data import analysis_data
 from gsmixed.report.parts import parts_of
 
 _LIBRARIES = ("d3.min.js", "plot.umd.min.js")
@@ -49,7 +49,11 @@ def write_report(
         parts=list(zip(parts, openings, strict=True)),
         across_types=across_types(parts),
         methods=methods_text(parts, result),
-        data={"alpha": float(alpha), "plots": int(plots), "analyses": [page_data(part, len(parts)) for part in parts]},
+        data={
+            "alpha": float(alpha),
+            "plots": int(plots),
+            "analyses": [analysis_data(part, len(parts)) for part in parts],
+        },
         style=_asset("page/style.css"),
         libraries=[_asset(f"vendor/{name}") for name in _LIBRARIES],
         licences=_asset("vendor/LICENSES.txt"),

@@ -10,7 +10,7 @@ from gsmixed.report.parts import Part
 # By a word of the method's name.
 _CRITERIA = {
     "competitive": "A set counts if it does so more than the other genes.",
-    "heterogeneity": "A set counts if its genes do so in different ways.",
+    "heterogeneity": "",
     "ancova": "A set counts if any of its genes do, in either direction.",
     "fisher": "A set counts if it has more such genes than its size would suggest.",
     "mixed": "A set counts if its genes do so on average.",

@@ -19,7 +19,7 @@ MAX_GENE_VALUES = 5_500_000  # beyond this many in a page, it keeps each gene's 
 Json = dict[str, Any]
 
 
-def page_data(part: Part, n_parts: int) -> Json:
+def analysis_data(part: Part, n_parts: int) -> Json:
     course = part.course
     return {
         "name": part.name,

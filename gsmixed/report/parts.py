@@ -47,7 +47,10 @@ class Part:
 
     @cached_property
     def phrases(self) -> Phrases:
-        return phrases_of(self.course, self.comparisons)
+        phrases = phrases_of(self.course, self.comparisons)
+        if "heterogeneity" in self.result.method:
+            return phrases._replace(asked=f"have genes that differ in how they {phrases.asked}")
+        return phrases
 
     @cached_property
     def places(self) -> Indices:

@@ -9,8 +9,14 @@ function tableView(analysis) {
     fill(results, tableResults(analysis));
   };
   const { show = "", direction = "" } = route();
-  const directions = [...DIRECTIONS].filter(([code]) => code || analysis.rows.directions.includes(0)).map(([, [, word]]) => [word, word]);
-  const significance = [["", "all"], ["significant", `significant (adjusted p ≤ ${analysis.alpha})`], ["other", "not significant"]];
+  const directions = [...DIRECTIONS]
+    .filter(([code]) => code || analysis.rows.directions.includes(0))
+    .map(([, [, word]]) => [word, word]);
+  const significance = [
+    ["", "all"],
+    ["significant", `significant (adjusted p ≤ ${analysis.alpha})`],
+    ["other", "not significant"],
+  ];
   fill(results, tableResults(analysis));
   return [
     el("h2", null, `All ${analysis.noun}s`),
@@ -39,13 +45,23 @@ function tableResults(analysis) {
   const genes = (list) => joined(list.slice(0, NAMED_GENES).map((gene) => geneLink(analysis, gene)));
   const nothing = !items.length && !hidden && !found.skipped.length && !found.genes.length;
   return [
-    leader >= 0 && notice("In the theme of ", rowLink(analysis, leader), ". ", link({ ...route(), theme: null }, "Show all themes")),
-    found.genes.length > 0 && notice(found.genes.length > 1 ? "Genes " : "Gene ", genes(found.genes), geneNote(analysis, found)),
-    found.similar.length > 0 && items.length < NAMED_GENES &&
+    leader >= 0 &&
+      notice("In the theme of ", rowLink(analysis, leader), ". ", link({ ...route(), theme: null }, "Show all themes")),
+    found.genes.length > 0 &&
+      notice(found.genes.length > 1 ? "Genes " : "Gene ", genes(found.genes), geneNote(analysis, found)),
+    found.similar.length > 0 &&
+      items.length < NAMED_GENES &&
       notice("Genes that start like this: ", genes(found.similar), found.similar.length > NAMED_GENES && ", …"),
-    hidden > 0 && notice(`The filters hide ${counted(hidden, `matching ${noun}`)}. `, link({ view: "table", q }, "Clear the filters")),
+    hidden > 0 &&
+      notice(
+        `The filters hide ${counted(hidden, `matching ${noun}`)}. `,
+        link({ view: "table", q }, "Clear the filters"),
+      ),
     found.skipped.length > 0 && skippedNotice(analysis, found.skipped, q),
-    nothing && notice(q ? `No ${analysis.sets ? "set or " : ""}measured gene matches “${q}”.` : `No ${noun} passes these filters.`),
+    nothing &&
+      notice(
+        q ? `No ${analysis.sets ? "set or " : ""}measured gene matches “${q}”.` : `No ${noun} passes these filters.`,
+      ),
     items.length > 0 && rowTable(analysis, `${noun}s`, items),
   ];
 }
@@ -59,7 +75,8 @@ function geneNote(analysis, { genes }) {
 function skippedNotice({ sets: { skipped } }, matches, q) {
   const [first] = matches;
   const example = `“${skipped.labels[first]}”, which has ${skipped.reason[first]}`;
-  const text = matches.length > 1 ? `${counted(matches.length, "skipped set")} match, such as` : "A skipped set matches:";
+  const text =
+    matches.length > 1 ? `${counted(matches.length, "skipped set")} match, such as` : "A skipped set matches:";
   return notice(`${text} ${example}. `, link({ view: "untested", q }, "See the skipped sets"));
 }
 
@@ -74,7 +91,10 @@ function untestedView(analysis) {
     { heading: capital(analysis.noun), cell: (row) => rowLink(analysis, row) },
     reason((row) => analysis.value("status", row)),
   ];
-  const name = (row) => [skipped.labels[row], skipped.labels[row] !== skipped.names[row] && el("small", null, skipped.names[row])];
+  const name = (row) => [
+    skipped.labels[row],
+    skipped.labels[row] !== skipped.names[row] && el("small", null, skipped.names[row]),
+  ];
   const skippedColumns = [
     { heading: "Set", key: (row) => skipped.labels[row], cell: name },
     numberColumn("Genes listed", (row) => skipped.listed[row], whole),
@@ -89,13 +109,17 @@ function untestedView(analysis) {
     el("h2", null, "Not tested"),
     !failed.length && !skipped?.names.length && el("p", null, `Every ${analysis.noun} was tested.`),
     failed.length > 0 && [
-      el("h3", null, `${counted(failed.length, analysis.noun)} with no result`),
-      table({ id: "failed", items: failed, columns: failedColumns }),
+      el("h3", null, "No result"),
+      table({ id: "failed", noun: analysis.noun, items: failed, columns: failedColumns }),
     ],
     skippedRows.length > 0 && [
-      el("h3", null, counted(skippedRows.length, "skipped set"), q && ` matching “${q}”`),
-      el("p", { class: "muted" }, "If few of the listed genes were measured, check that the sets and the study use the same kind of id."),
-      table({ id: "skipped", items: skippedRows, columns: skippedColumns, tsv }),
+      el("h3", null, "Skipped sets", q && ` matching “${q}”`),
+      el(
+        "p",
+        { class: "muted" },
+        "If few of the listed genes were measured, check that the sets and the study use the same kind of id.",
+      ),
+      table({ id: "skipped", noun: "set", items: skippedRows, columns: skippedColumns, tsv }),
     ],
   ];
 }

@@ -5,7 +5,9 @@ const axisLabel = (label) => ({ label, labelArrow: "none" });
 const xLabel = (label) => ({ ...axisLabel(label), labelAnchor: "center" });
 
 function groupLegend({ groups }) {
-  return groups.length > 1 ? groups.map((text, code) => ({ text, colour: colourOf(code), symbol: symbolOf(code) })) : [];
+  return groups.length > 1
+    ? groups.map((text, code) => ({ text, colour: colourOf(code), symbol: symbolOf(code) }))
+    : [];
 }
 
 const byGroup = { fill: ({ group }) => colourOf(group), symbol: ({ group }) => symbolOf(group) };
@@ -20,7 +22,9 @@ function timeAxis({ course, samples }, width) {
   const label = (time) => shortened(course.ticks[time], course.numeric ? width : Math.max(1 / perPixel - 6, 40));
   const kept = uncrowded(course.places.length, (time) => scale(course.places[time]), label);
   const labels = new Map(kept.map((time) => [course.places[time], label(time)]));
-  const ticks = course.binned ? { ticks: width / 80 } : { ticks: course.places, tickFormat: (place) => labels.get(place) ?? "" };
+  const ticks = course.binned
+    ? { ticks: width / 80 }
+    : { ticks: course.places, tickFormat: (place) => labels.get(place) ?? "" };
   const gap = d3.min(d3.pairs(course.places), ([a, b]) => b - a) ?? 1;
   const step = Math.min(8 * perPixel, gap / (3 * course.groups.length));
   return {
@@ -29,12 +33,8 @@ function timeAxis({ course, samples }, width) {
   };
 }
 
-function cellPoints({ course, cellSamples }, { values, means }) {
-  const points = course.cells.map(([group, time], cell) => {
-    const seen = values ? cellSamples[cell].map((sample) => values[sample]).filter(Number.isFinite) : [];
-    const error = seen.length > 1 ? d3.deviation(seen) / Math.sqrt(seen.length) : 0;
-    return { group, x: course.places[time], y: means[cell], error };
-  });
+function cellPoints({ course }, { means }) {
+  const points = course.cells.map(([group, time], cell) => ({ cell, group, x: course.places[time], y: means[cell] }));
   return points.filter(({ y }) => Number.isFinite(y));
 }
 
@@ -42,13 +42,18 @@ function curveChart(analysis, profile, label, height = 300) {
   return (width) => {
     const { x, dodge } = timeAxis(analysis, width);
     const [points, fitted] = [cellPoints(analysis, profile), analysis.fittedCurve(profile)];
-    const [y1, y2] = [({ y, error }) => y - error, ({ y, error }) => y + error];
+    const bar =
+      (sign) =>
+      ({ y, cell }) =>
+        y + sign * analysis.standardError(profile, cell);
     return {
-      ...MARGINS, height, x,
+      ...MARGINS,
+      height,
+      x,
       y: { ...axisLabel(label), grid: true, nice: true, ticks: height / 55, tickSize: 0 },
       legend: groupLegend(analysis.course),
       marks: [
-        Plot.ruleX(points, { x: dodge, y1, y2, stroke: groupStroke, strokeOpacity: 0.55 }),
+        Plot.ruleX(points, { x: dodge, y1: bar(-1), y2: bar(1), stroke: groupStroke, strokeOpacity: 0.55 }),
         Plot.line(fitted.length ? fitted : points, { x: "x", y: "y", z: "group", stroke: groupStroke, strokeWidth: 2 }),
         Plot.dot(points, { x: dodge, y: "y", r: height < 250 ? 2.2 : 3.2, ...byGroup }),
       ],
@@ -57,23 +62,35 @@ function curveChart(analysis, profile, label, height = 300) {
 }
 
 function sampleChart(analysis, { values }, label) {
-  const { course, samples } = analysis;
-  const subjects = samples.columns.find(({ name }) => name === samples.subject);
+  const { course, samples, subjects } = analysis;
   const points = values.map((y, sample) => {
     const [group, subject] = [course.cells[samples.cells[sample]][0], subjects?.codes[sample]];
     const title = `${samples.names[sample]}${subjects ? ` (${subjects.labels[subject]})` : ""}: ${number(y)}`;
     return { group, x: samples.places[sample], y, title, line: `${subject} ${group}` };
   });
-  const seen = d3.sort(points.filter(({ y }) => Number.isFinite(y)), ({ x }) => x);
+  const seen = d3.sort(
+    points.filter(({ y }) => Number.isFinite(y)),
+    ({ x }) => x,
+  );
   return (width) => {
     const { x, dodge } = timeAxis(analysis, width);
     return {
-      ...MARGINS, height: 300, x,
+      ...MARGINS,
+      height: 300,
+      x,
       y: { ...axisLabel(label), grid: true, nice: true, ticks: 6, tickSize: 0 },
       legend: groupLegend(course),
       marks: [
-        subjects && Plot.line(seen, { x: dodge, y: "y", z: "line", stroke: groupStroke, strokeWidth: 0.8, strokeOpacity: 0.45 }),
-        Plot.dot(seen, { x: dodge, y: "y", r: seen.length > 100 ? 2.2 : 3.4, fillOpacity: 0.8, title: "title", ...byGroup }),
+        subjects &&
+          Plot.line(seen, { x: dodge, y: "y", z: "line", stroke: groupStroke, strokeWidth: 0.8, strokeOpacity: 0.45 }),
+        Plot.dot(seen, {
+          x: dodge,
+          y: "y",
+          r: seen.length > 100 ? 2.2 : 3.4,
+          fillOpacity: 0.8,
+          title: "title",
+          ...byGroup,
+        }),
       ],
     };
   };
@@ -82,14 +99,18 @@ function sampleChart(analysis, { values }, label) {
 /** A heatmap's columns: every cell about the row's own mean. */
 function cellColumns({ course }) {
   return course.cells.map(([group, time], cell) => ({
-    panel: course.groups[group], time, value: (means) => means[cell] - d3.mean(means),
+    panel: course.groups[group],
+    time,
+    value: (means) => means[cell] - d3.mean(means),
   }));
 }
 
 /** A heatmap's columns: each group less the first or, without groups, each time less the first. */
 function differenceColumns({ course }) {
   return course.differences.map(([cell, from, panel]) => ({
-    panel, time: course.cells[cell][1], value: (means) => means[cell] - means[from],
+    panel,
+    time: course.cells[cell][1],
+    value: (means) => means[cell] - means[from],
   }));
 }
 
@@ -98,7 +119,9 @@ function heatChart({ course }, rows, columns, unit) {
   const panelStarts = columns.map(({ panel }, place) => !place || panel !== columns[place - 1].panel);
   const gaps = d3.cumsum(panelStarts, (starts, place) => (starts && place ? 0.5 : 0));
   const placed = columns.map((column, place) => ({ ...column, x: place + gaps[place] }));
-  const cells = rows.flatMap((row, y) => placed.map((column) => ({ ...column, y, row, value: column.value(row.means) })));
+  const cells = rows.flatMap((row, y) =>
+    placed.map((column) => ({ ...column, y, row, value: column.value(row.means) })),
+  );
   const limit = d3.quantile(cells, 0.99, ({ value }) => Math.abs(value)) || 1;
   const colour = d3.scaleDiverging([limit, 0, -limit], d3.interpolateRdBu).clamp(true).unknown("#c8ccd1");
   return (width) => {
@@ -109,25 +132,43 @@ function heatChart({ course }, rows, columns, unit) {
     const ticks = uncrowded(placed.length, (place) => placed[place].x * step, tick);
     const panels = d3.groups(placed, ({ panel }) => panel);
     return {
-      marginLeft, marginRight: width - marginLeft - step * span, marginTop: 24, marginBottom: 38,
+      marginLeft,
+      marginRight: width - marginLeft - step * span,
+      marginTop: 24,
+      marginBottom: 38,
       height: 62 + 17 * rows.length,
       x: { domain: [0, span], axis: null },
       y: { domain: [rows.length, 0], axis: null },
       color: { type: "identity" },
-      legend: [{ text: signed(-limit, 2) }, { ramp: d3.range(-4, 5).map((at) => colour((at * limit) / 4)), text: `${signed(limit, 2)} ${unit}` }],
+      legend: [
+        { text: signed(-limit, 2) },
+        { ramp: d3.range(-4, 5).map((at) => colour((at * limit) / 4)), text: `${signed(limit, 2)} ${unit}` },
+      ],
       marks: [
         Plot.rect(cells, {
-          x1: "x", x2: ({ x }) => x + 1, y1: "y", y2: ({ y }) => y + 1, inset: step > 8 ? 0.5 : 0,
+          x1: "x",
+          x2: ({ x }) => x + 1,
+          y1: "y",
+          y2: ({ y }) => y + 1,
+          inset: step > 8 ? 0.5 : 0,
           fill: ({ value }) => colour(value),
-          title: ({ row, panel, time, value }) => `${row.label}\n${[panel, course.times[time]].filter(Boolean).join(", ")}: ${signed(value, 2)}`,
+          title: ({ row, panel, time, value }) =>
+            `${row.label}\n${[panel, course.times[time]].filter(Boolean).join(", ")}: ${signed(value, 2)}`,
         }),
         Plot.text(rows, {
-          x: 0, y: (_, y) => y + 0.5, dx: -8, textAnchor: "end", href: "href", title: "label",
+          x: 0,
+          y: (_, y) => y + 0.5,
+          dx: -8,
+          textAnchor: "end",
+          href: "href",
+          title: "label",
           text: ({ label }) => shortened(label, marginLeft - 12),
         }),
         Plot.text(ticks, { x: (place) => placed[place].x + 0.5, frameAnchor: "bottom", dy: 16, text: tick }),
         Plot.text(panels, {
-          x: ([, own]) => d3.mean(own, ({ x }) => x + 0.5), frameAnchor: "top", dy: -17,
+          x: ([, own]) => d3.mean(own, ({ x }) => x + 0.5),
+          frameAnchor: "top",
+          dy: -17,
           text: ([panel, own]) => shortened(panel, own.length * step),
         }),
         Plot.text([shortened(course.axis, span * step)], { frameAnchor: "bottom", dy: 33 }),
@@ -139,10 +180,18 @@ function heatChart({ course }, rows, columns, unit) {
 /** A row's means over time, by group, small enough for a table. */
 function sparkline(analysis, profile) {
   const [width, height] = [84, 24];
-  const points = cellPoints(analysis, { means: profile.means });
+  const points = cellPoints(analysis, profile);
   const x = d3.scaleLinear(d3.extent(analysis.course.places), [2, width - 2]);
-  const y = d3.scaleLinear(d3.extent(points, ({ y }) => y), [height - 2, 2]);
-  const line = d3.line((point) => x(point.x), (point) => y(point.y)).digits(1);
+  const y = d3.scaleLinear(
+    d3.extent(points, ({ y }) => y),
+    [height - 2, 2],
+  );
+  const line = d3
+    .line(
+      (point) => x(point.x),
+      (point) => y(point.y),
+    )
+    .digits(1);
   const svg = d3.create("svg").attr("width", width).attr("height", height).attr("aria-hidden", true);
   svg.attr("fill", "none").attr("stroke-width", 1.4).attr("stroke-linecap", "round").attr("stroke-linejoin", "round");
   for (const [group, own] of d3.group(points, ({ group }) => group)) {

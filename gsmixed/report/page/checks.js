@@ -6,7 +6,14 @@ const NAMED_SAMPLES = 12;
 function checksView(analysis) {
   return [
     el("h2", null, "Checks"),
-    el("div", { class: "grid" }, componentsFigure(analysis), weightsFigure(analysis), pValuesFigure(analysis), volcanoFigure(analysis)),
+    el(
+      "div",
+      { class: "grid" },
+      componentsFigure(analysis),
+      weightsFigure(analysis),
+      pValuesFigure(analysis),
+      volcanoFigure(analysis),
+    ),
     el("h3", null, "Samples, the noisiest first"),
     sampleTable(analysis),
   ];
@@ -24,17 +31,31 @@ function outlierMarks(samples, x, y, width) {
   const every = d3.range(samples.names.length);
   const outliers = noisiestFirst(samples).filter((sample) => samples.quality.outlier[sample]);
   const [across, up, room] = [share(every, x), share(every, y), width - 80];
-  const boxAt = (sample, from, to) => ({ from: across(sample) * room + from, to: across(sample) * room + to, top: up(sample) * 200 });
+  const boxAt = (sample, from, to) => ({
+    from: across(sample) * room + from,
+    to: across(sample) * room + to,
+    top: up(sample) * 200,
+  });
   const taken = outliers.map((sample) => boxAt(sample, -6, 6));
   const isFree = ({ from, to, top }) =>
-    from > 0 && to < room + 20 && !taken.some((other) => Math.abs(other.top - top) < 11 && other.from < to && from < other.to);
+    from > 0 &&
+    to < room + 20 &&
+    !taken.some((other) => Math.abs(other.top - top) < 11 && other.from < to && from < other.to);
   const names = outliers.slice(0, NAMED_SAMPLES).map((sample) => {
     const text = shortened(samples.names[sample], 0.35 * width);
     const sides = [boxAt(sample, 8, 8 + textWidth(text)), boxAt(sample, -8 - textWidth(text), -8)];
     const side = sides.findIndex(isFree);
     if (side < 0) return null;
     taken.push(sides[side]);
-    return Plot.text([sample], { x, y, text: () => text, dx: side ? -9 : 9, textAnchor: side ? "end" : "start", fill: INK, stroke: "white" });
+    return Plot.text([sample], {
+      x,
+      y,
+      text: () => text,
+      dx: side ? -9 : 9,
+      textAnchor: side ? "end" : "start",
+      fill: INK,
+      stroke: "white",
+    });
   });
   return [Plot.dot(outliers, { x, y, r: 6.5, stroke: FLAG, strokeWidth: 1.2 }), names];
 }
@@ -55,16 +76,26 @@ function componentsFigure({ samples }) {
     const colour = ordered ? (code) => d3.interpolateViridis((0.92 * code) / (labels.length - 1)) : colourOf;
     const symbol = ordered ? () => symbolOf(0) : symbolOf;
     const legend = ordered
-      ? [{ text: labels[0] }, { ramp: d3.range(9).map((step) => colour((step * (labels.length - 1)) / 8)), text: labels.at(-1) }]
-      : labels.slice(0, COLOURS.length * SYMBOLS.length).map((text, code) => ({ text, colour: colour(code), symbol: symbol(code) }));
+      ? [
+          { text: labels[0] },
+          { ramp: d3.range(9).map((step) => colour((step * (labels.length - 1)) / 8)), text: labels.at(-1) },
+        ]
+      : labels
+          .slice(0, COLOURS.length * SYMBOLS.length)
+          .map((text, code) => ({ text, colour: colour(code), symbol: symbol(code) }));
     return {
-      ...MARGINS, height: 300, inset: 10,
+      ...MARGINS,
+      height: 300,
+      inset: 10,
       x: { ...xLabel(label(first)), line: true },
       y: { ...axisLabel(label(first + 1)), line: true },
       legend: [{ text: `${name}:` }, ...legend],
       marks: [
         Plot.dot(d3.range(names.length), {
-          x, y, r: 3.4, fillOpacity: 0.85,
+          x,
+          y,
+          r: 3.4,
+          fillOpacity: 0.85,
           fill: (sample) => colour(codes[sample]),
           symbol: (sample) => symbol(codes[sample]),
           title: (sample) => `${names[sample]} (${labels[codes[sample]]})`,
@@ -77,7 +108,12 @@ function componentsFigure({ samples }) {
     name: "Principal components",
     title: "Principal components",
     controls: [
-      menu("Colour", columns.map(({ name }) => [name, name]), column().name, choose("colour")),
+      menu(
+        "Colour",
+        columns.map(({ name }) => [name, name]),
+        column().name,
+        choose("colour"),
+      ),
       pairs.length > 1 && menu("Components", pairs, route().pc, choose("pc")),
     ],
     caption: `Samples that lie close have similar expression, in the ${whole(samples.componentGenes)} genes that vary most. Look for a sample far from its group, which may be swapped or degraded, and for clusters that the design does not explain, which suggest a batch. Outliers are ringed.`,
@@ -97,16 +133,29 @@ function weightsFigure({ samples, course }) {
   return figure({
     name: "Sample weights",
     title: "Sample weights and outliers",
-    caption: "How closely each sample follows the model, against a typical one: a weight of 1/2 means twice the variance. Look for a few far below the rest, which are ringed as outliers, and for a whole group or time that is low. An outlier may be a poor sample, or a subject that responds in its own way.",
+    caption:
+      "How closely each sample follows the model, against a typical one: a weight of 1/2 means twice the variance. Look for a few far below the rest, which are ringed as outliers, and for a whole group or time that is low. An outlier may be a poor sample, or a subject that responds in its own way.",
     draw: (width) => ({
-      ...MARGINS, height: 345, inset: 10, marginBottom: 22,
+      ...MARGINS,
+      height: 345,
+      inset: 10,
+      marginBottom: 22,
       x: { ...xLabel("Samples, in the order of the design"), line: true, ticks: [] },
-      y: { ...axisLabel("Weight"), domain: d3.extent(ticks), grid: true, ticks, tickSize: 0, tickFormat: (power) => `${power < 0 ? "1/" : ""}${2 ** Math.abs(power)}` },
+      y: {
+        ...axisLabel("Weight"),
+        domain: d3.extent(ticks),
+        grid: true,
+        ticks,
+        tickSize: 0,
+        tickFormat: (power) => `${power < 0 ? "1/" : ""}${2 ** Math.abs(power)}`,
+      },
       legend: groupLegend(course),
       marks: [
         Plot.ruleY([0], { stroke: GREY }),
         Plot.dot(order, {
-          x, y, r: order.length > 100 ? 2.5 : 3.4,
+          x,
+          y,
+          r: order.length > 100 ? 2.5 : 3.4,
           fill: (sample) => colourOf(group(sample)),
           symbol: (sample) => symbolOf(group(sample)),
           title: (sample) => `${names[sample]}: ${number(quality.weight[sample], 2)}`,
@@ -127,11 +176,18 @@ function pValuesFigure(analysis) {
     title: "P-values",
     caption: `With nothing to find, the bars lie near the dashed line, and real effects add a peak at the left. Look for a hump in the middle or a rise to the right: the model may lack a batch or the subjects.${analysis.sets ? " Sets share genes, so the bars are often uneven." : ""}`,
     draw: () => ({
-      ...MARGINS, height: 280,
+      ...MARGINS,
+      height: 280,
       x: { ...xLabel("p-value"), domain: [0, 1], line: true, ticks: 5 },
       y: { ...axisLabel(`${capital(analysis.noun)}s`), grid: true, nice: true, ticks: 5, tickSize: 0 },
       marks: [
-        Plot.rectY(counts, { x1: (_, place) => edge(place), x2: (_, place) => edge(place + 1), y: (count) => count, fill: COLOURS[0], insetLeft: 1 }),
+        Plot.rectY(counts, {
+          x1: (_, place) => edge(place),
+          x2: (_, place) => edge(place + 1),
+          y: (count) => count,
+          fill: COLOURS[0],
+          insetLeft: 1,
+        }),
         Plot.ruleY([values.length / counts.length], { strokeDasharray: "4 3" }),
       ],
     }),
@@ -151,14 +207,26 @@ function volcanoFigure(analysis) {
     title: "Effects and p-values",
     caption: `Each point is a ${noun}; choose it to open it. Look for whether the significant ones have large effects, since a small p alone does not mean a large change.`,
     draw: (width) => ({
-      ...MARGINS, height: 262, inset: 6,
-      x: { ...xLabel(shortened(effectHeading(analysis), width - 60)), line: true, ticks: 5 },
+      ...MARGINS,
+      height: 262,
+      inset: 6,
+      x: {
+        ...xLabel(shortened(`${effectName(analysis)} (${effectUnit(analysis)})`, width - 60)),
+        line: true,
+        ticks: 5,
+      },
       y: { ...axisLabel("−log₁₀ p"), grid: true, nice: true, ticks: 5, tickSize: 0 },
-      legend: [{ text: `adjusted p ≤ ${analysis.alpha}`, colour: COLOURS[0] }, { text: "other", colour: GREY }],
+      legend: [
+        { text: `adjusted p ≤ ${analysis.alpha}`, colour: COLOURS[0] },
+        { text: "other", colour: GREY },
+      ],
       marks: [
         Plot.ruleX([0], { stroke: GREY }),
         Plot.dot(drawn, {
-          x, y, r: 2.2, fillOpacity: 0.7,
+          x,
+          y,
+          r: 2.2,
+          fillOpacity: 0.7,
           fill: (row) => (analysis.isSignificant(row) ? COLOURS[0] : GREY),
           title: (row) => rows.labels[row],
           href: (row) => address({ view: noun, name: rows.names[row] }),
@@ -174,10 +242,25 @@ function sampleTable({ samples }) {
   const columns = [
     text("Sample", (sample) => names[sample]),
     ...samples.columns.map(({ name, labels, codes }) => text(name, (sample) => labels[codes[sample]], "optional")),
-    numberColumn("Weight", (sample) => quality.weight[sample], (weight) => number(weight, 2)),
+    numberColumn(
+      "Weight",
+      (sample) => quality.weight[sample],
+      (weight) => number(weight, 2),
+    ),
     quality.missing.some(Boolean) && numberColumn("Missing", (sample) => quality.missing[sample], d3.format(".0%")),
     text("Outlier", (sample) => (quality.outlier[sample] ? "yes" : "")),
   ].filter(Boolean);
-  const tsv = (items) => [columns.map(({ heading }) => heading), ...items.map((sample) => columns.map(({ key }) => key(sample)))];
-  return table({ id: "samples", items: noisiestFirst(samples), columns, limit: 10, excerpt: true, tsv });
+  const tsv = (items) => [
+    columns.map(({ heading }) => heading),
+    ...items.map((sample) => columns.map(({ key }) => key(sample))),
+  ];
+  return table({
+    id: "samples",
+    noun: "sample",
+    items: noisiestFirst(samples),
+    columns,
+    limit: 10,
+    excerpt: true,
+    tsv,
+  });
 }

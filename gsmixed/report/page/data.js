@@ -1,8 +1,13 @@
 // Unpacks the data that page_data.py wrote, and looks things up in it. A "row" is a tested set or gene.
 
 const ARRAYS = {
-  int8: Int8Array, uint8: Uint8Array, uint16: Uint16Array, int32: Int32Array, uint32: Uint32Array,
-  float32: Float32Array, float64: Float64Array,
+  int8: Int8Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  float32: Float32Array,
+  float64: Float64Array,
 };
 
 function unpack(_, value) {
@@ -27,7 +32,9 @@ const bit = (packed, place) => Boolean(packed && (packed[place >> 3] >> (7 - (pl
 /** A matrix, stored row by row, times a vector. */
 function times(matrix, vector) {
   const width = vector.length;
-  return d3.range(matrix.length / width).map((row) => d3.sum(vector, (value, place) => value * matrix[row * width + place]));
+  return d3
+    .range(matrix.length / width)
+    .map((row) => d3.sum(vector, (value, place) => value * matrix[row * width + place]));
 }
 
 class Analysis {
@@ -37,21 +44,40 @@ class Analysis {
     this.all = d3.range(this.rows.names.length);
     this.significant = this.all.filter((row) => this.isSignificant(row));
     this.themes = d3.group(this.significant, (row) => this.rows.leaders[row]);
+    this.subjects = this.samples.columns.find(({ name }) => name === this.samples.subject);
     this.cellSamples = this.course.cells.map(() => []);
     this.samples.cells.forEach((cell, sample) => this.cellSamples[cell].push(sample));
   }
 
-  value(column, row) { return this.columns.get(column)?.[row]; }
-  isSignificant(row) { return this.rows.leaders[row] >= 0; }
-  hasResult(row) { return !Number.isNaN(this.value("pvalue", row)); }
-  geneLabel(gene) { return (this.genes.labels ?? this.genes.ids)[gene]; }
+  value(column, row) {
+    return this.columns.get(column)?.[row];
+  }
+  isSignificant(row) {
+    return this.rows.leaders[row] >= 0;
+  }
+  hasResult(row) {
+    return !Number.isNaN(this.value("pvalue", row));
+  }
+  geneLabel(gene) {
+    return (this.genes.labels ?? this.genes.ids)[gene];
+  }
 
   /** The model's estimate if it has one, and otherwise the largest difference. */
-  effect(row) { return this.estimateUnit ? this.value("estimate", row) : this.rows.effects[row]; }
+  effect(row) {
+    return this.estimateUnit ? this.value("estimate", row) : this.rows.effects[row];
+  }
 
   /** A profile has a value for each sample, where the page has those, and a mean for each cell of group and time. */
   profile(values) {
     return { values, means: this.cellSamples.map((samples) => d3.mean(samples, (sample) => values[sample]) ?? NaN) };
+  }
+
+  /** Of a cell's mean. One subject's samples count once. */
+  standardError({ values }, cell) {
+    const seen = values ? this.cellSamples[cell].filter((sample) => Number.isFinite(values[sample])) : [];
+    const mean = (samples) => d3.mean(samples, (sample) => values[sample]);
+    const means = d3.rollup(seen, mean, (sample) => this.subjects?.codes[sample] ?? sample);
+    return means.size > 1 ? d3.deviation(means.values()) / Math.sqrt(means.size) : 0;
   }
 
   geneProfile(gene) {
@@ -88,7 +114,9 @@ class Analysis {
     return influential ? members : d3.sort(members, ({ effect }) => -(direction * effect || Math.abs(effect)));
   }
 
-  setsOf(gene) { return this.all.filter((row) => this.genesOf(row).includes(gene)); }
+  setsOf(gene) {
+    return this.all.filter((row) => this.genesOf(row).includes(gene));
+  }
 
   /** The other sets that have any of its genes, the most alike first. */
   overlapping(row) {

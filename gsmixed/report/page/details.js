@@ -4,11 +4,17 @@ const HEATMAP_GENES = 30;
 
 function missingView(analysis, kind, name) {
   const where = analysis.name ? ` in ${analysis.name}` : "";
-  return [el("h2", null, name ?? ""), notice(`There is no ${kind} of this name${where}. `, link({ view: "table", q: name }, "Search for it"))];
+  return [
+    el("h2", null, name ?? ""),
+    notice(`There is no ${kind} of this name${where}. `, link({ view: "table", q: name }, "Search for it")),
+  ];
 }
 
 function effectText(analysis, effect, peak, unit) {
-  return [analysis.comparisons.length > 1 ? "Largest effect" : "Effect", `${signed(effect)} ${unit} (${analysis.comparisons[peak]})`];
+  return [
+    analysis.comparisons.length > 1 ? "Largest effect" : "Effect",
+    `${signed(effect)} ${unit} (${analysis.comparisons[peak]})`,
+  ];
 }
 
 /** The test of a set or gene, as pairs for `facts`. */
@@ -16,12 +22,21 @@ function testFacts(analysis, row) {
   const value = (name) => analysis.value(name, row);
   if (!analysis.hasResult(row)) return [["No result", `${capital(value("status"))}.`]];
   const verdict = analysis.isSignificant(row) ? "Significant" : "Not significant";
-  const { rows, estimateUnit, comparisons } = analysis;
+  const { rows, estimateUnit, comparisons, phrases } = analysis;
+  const meaning = phrases[DIRECTIONS.get(rows.directions[row])[1]];
   return [
+    value("status") !== "ok" && ["Caution", `${capital(value("status"))}.`],
     ["Result", [el("b", null, verdict), `: adjusted p = ${pValue(value("padj"))}, p = ${pValue(value("pvalue"))}`]],
-    ["Direction", directionMark(analysis, row)],
-    estimateUnit && ["Estimate", `${signed(value("estimate"))} ${estimateUnit}, standard error ${number(value("se"), 2)}`],
-    (!estimateUnit || comparisons.length > 1) && effectText(analysis, rows.effects[row], rows.peaks[row], analysis.unit),
+    [
+      "Direction",
+      [directionMark(analysis, row), meaning && el("span", { class: "muted" }, ` (${analysis.noun}s that ${meaning})`)],
+    ],
+    estimateUnit && [
+      "Estimate",
+      `${signed(value("estimate"))} ${estimateUnit}, standard error ${number(value("se"), 2)}`,
+    ],
+    (!estimateUnit || comparisons.length > 1) &&
+      effectText(analysis, rows.effects[row], rows.peaks[row], analysis.unit),
   ];
 }
 
@@ -31,7 +46,14 @@ function otherTypes(analysis, name) {
     const row = other === analysis ? -1 : other.rows.names.indexOf(name);
     if (row < 0) return [];
     const padj = `, adjusted p ${pValue(other.value("padj", row))}`;
-    return el("p", null, link({ view: route().view, name, type: other.name }, other.name), ": ", directionMark(other, row), padj);
+    return el(
+      "p",
+      null,
+      link({ view: route().view, name, type: other.name }, other.name),
+      ": ",
+      directionMark(other, row),
+      padj,
+    );
   });
   return links.length > 0 && ["Other types", links];
 }
@@ -68,33 +90,42 @@ function setView(analysis) {
       ["Leading genes", leadingGenes(analysis, row, 8)],
       themeSize > 1 && [
         "Theme",
-        [leader === row ? "It leads " : "One of ", themeLink(analysis, leader, counted(themeSize, "set")), leader !== row && [" led by ", rowLink(analysis, leader)]],
+        [
+          leader === row ? "It leads a theme of " : "One of ",
+          themeLink(analysis, leader, counted(themeSize, "set")),
+          leader !== row && [" led by ", rowLink(analysis, leader)],
+        ],
       ],
       otherTypes(analysis, name),
     ),
     profileFigures(analysis, analysis.rowProfile(row), label, levelLabel(analysis), curveCaption(analysis)),
     geneHeatmap(analysis, members, label),
-    el("h3", null, `All ${counted(members.length, "gene")}`),
+    el("h3", null, "All its genes"),
     memberTable(analysis, row, members),
     el("h3", null, "Overlapping sets"),
     shared.size
       ? rowTable(analysis, "overlapping", [...shared.keys()], {
-          limit: 10, excerpt: true, extra: [numberColumn("Shared genes", (other) => shared.get(other), whole)],
+          limit: 10,
+          excerpt: true,
+          extra: [numberColumn("Shared genes", (other) => shared.get(other), whole)],
         })
       : el("p", null, "No other tested set has any of its genes."),
   ];
 }
 
 function geneHeatmap(analysis, members, label) {
-  const rows = members.slice(0, HEATMAP_GENES).map(({ gene }) => ({
-    label: analysis.geneLabel(gene),
-    href: geneLink(analysis, gene).getAttribute("href"),
-    means: analysis.geneProfile(gene).means,
-  }));
+  const rows = members
+    .slice(0, HEATMAP_GENES)
+    .map(({ gene }) => ({
+      label: analysis.geneLabel(gene),
+      href: geneLink(analysis, gene).getAttribute("href"),
+      means: analysis.geneProfile(gene).means,
+    }));
   return figure({
     name: `${label}, by gene`,
     title: rows.length < members.length ? `The first ${rows.length} genes` : "Genes",
-    caption: "Each gene's means, about its own average. Look for whether many genes share the pattern, or a few carry it. Grey is missing.",
+    caption:
+      "Each gene's means, about its own average. Look for whether many genes share the pattern, or a few carry it. Grey is missing.",
     draw: heatChart(analysis, rows, cellColumns(analysis), analysis.geneUnit),
   });
 }
@@ -111,22 +142,31 @@ function memberTable(analysis, row, members) {
   const mark = (member) => (member.influential ? "yes" : "");
   const columns = [
     { heading: "Gene", cell: name, key: ({ gene }) => analysis.geneLabel(gene) },
-    { heading: "Curve", cell: ({ gene }) => sparkline(analysis, analysis.geneProfile(gene)) },
-    numberColumn(`Effect (${analysis.geneUnit})`, own, d3.format("+.2f")),
+    curveColumn(analysis, ({ gene }) => analysis.geneProfile(gene)),
+    {
+      ...numberColumn("Effect", own, (effect) => (Number.isNaN(effect) ? "–" : d3.format("+.2f")(effect))),
+      note: analysis.geneUnit,
+    },
     influential && { heading: "Influential", cell: mark, key: mark },
   ];
   const tsv = (items) => [
     ["gene", "label", "effect", ...(influential ? ["influential"] : [])],
-    ...items.map((each) => [ids[each.gene], analysis.geneLabel(each.gene), +own(each).toFixed(3), ...(influential ? [each.influential] : [])]),
+    ...items.map((each) => [
+      ids[each.gene],
+      analysis.geneLabel(each.gene),
+      +own(each).toFixed(3),
+      ...(influential ? [each.influential] : []),
+    ]),
   ];
   return [
     el(
       "p",
       { class: "muted" },
       `The effect is the gene's own: ${analysis.comparisons[analysis.rows.peaks[row]]}.`,
-      influential && " An influential gene moves further than the set as a whole, by the model's prediction, which also orders them.",
+      influential &&
+        " An influential gene moves further than the set as a whole, by the model's prediction, which also orders them.",
     ),
-    el("div", { class: "prose" }, table({ id: "members", items: members, columns, limit: 500, tsv })),
+    el("div", { class: "prose" }, table({ id: "members", noun: "gene", items: members, columns, limit: 500, tsv })),
   ];
 }
 
@@ -138,7 +178,10 @@ function geneView(analysis) {
   const [label, row] = [analysis.geneLabel(gene), sets ? -1 : analysis.rows.places.indexOf(gene)];
   const own = sets ? analysis.setsOf(gene) : [];
   const found = own.filter((each) => analysis.isSignificant(each));
-  const caption = [curveCaption({ course: analysis.course }), " Where values are missing, lines join the means."];
+  const profile = analysis.geneProfile(gene);
+  const caption = analysis.fittedCurve(profile).length
+    ? curveCaption({ course: analysis.course })
+    : "Lines join the observed means.";
   return [
     el("h2", { class: "gene" }, label),
     name !== label && el("p", { class: "muted" }, name),
@@ -146,9 +189,14 @@ function geneView(analysis) {
       ? facts(...testFacts(analysis, row), otherTypes(analysis, name))
       : facts(
           effectText(analysis, genes.effects[gene], genes.peaks[gene], analysis.geneUnit),
-          sets && ["Sets", own.length ? `In ${counted(own.length, "tested set")}; significant: ${whole(found.length)}` : "In no tested set"],
+          sets && [
+            "Sets",
+            own.length
+              ? `In ${counted(own.length, "tested set")}; significant: ${whole(found.length)}`
+              : "In no tested set",
+          ],
         ),
-    profileFigures(analysis, analysis.geneProfile(gene), label, `Expression (${analysis.geneUnit})`, caption),
+    profileFigures(analysis, profile, label, `Expression (${analysis.geneUnit})`, caption),
     own.length > 0 && [el("h3", null, "Its sets"), rowTable(analysis, "sets", own, { limit: 20 })],
   ];
 }

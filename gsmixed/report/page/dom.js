@@ -22,6 +22,9 @@ const joined = (items, between = ", ") => items.map((item, place) => (place ? [b
 const notice = (...children) => el("p", { class: "notice" }, children);
 const button = (text, onclick) => el("button", { type: "button", class: "button", onclick }, text);
 
+const saveButton = (format, name, onclick) =>
+  el("button", { type: "button", class: "save", onclick, title: `Save “${name}” as ${format}` }, `Save ${format}`);
+
 /** `options` are pairs of value and text. */
 function menu(label, options, chosen, onchange) {
   const select = el(
@@ -34,7 +37,11 @@ function menu(label, options, chosen, onchange) {
 
 /** Pairs of term and description. A pair that is false is left out. */
 function facts(...pairs) {
-  return el("dl", { class: "facts" }, pairs.filter(Boolean).map(([term, text]) => [el("dt", null, term), el("dd", null, text)]));
+  return el(
+    "dl",
+    { class: "facts" },
+    pairs.filter(Boolean).map(([term, text]) => [el("dt", null, term), el("dd", null, text)]),
+  );
 }
 
 const whole = d3.format(",");
@@ -59,6 +66,7 @@ function download(name, type, text) {
 
 /** As `to_tsv` does, this puts an apostrophe before text that a spreadsheet would run. */
 function downloadTable(name, lines) {
-  const safe = (cell) => (typeof cell === "string" ? cell.replace(/^(\s*[=+\-@])/, "'$1") : Number.isNaN(cell) ? "" : cell);
+  const safe = (cell) =>
+    typeof cell === "string" ? cell.replace(/^(\s*[=+\-@])/, "'$1") : Number.isNaN(cell) ? "" : cell;
   download(`${name}.tsv`, "text/tab-separated-values", `${d3.tsvFormatRows(lines.map((line) => line.map(safe)))}\n`);
 }

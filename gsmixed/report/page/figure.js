@@ -9,7 +9,9 @@ const SYMBOLS = [d3.symbolCircle, d3.symbolSquare, d3.symbolTriangle, d3.symbolD
 const colourOf = (code) => COLOURS[code % COLOURS.length];
 const symbolOf = (code) => SYMBOLS[code % SYMBOLS.length];
 
-const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: `${FONT.size}px ${FONT.family}` });
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), {
+  font: `${FONT.size}px ${FONT.family}`,
+});
 const textWidth = (text) => ruler.measureText(text).width;
 
 /** On one line, and no wider than `width`. */
@@ -39,7 +41,7 @@ function uncrowded(count, centre, label) {
 function figure({ name, title, caption, controls, draw }) {
   const canvas = el("div", { role: "img", "aria-label": name });
   const save = () => {
-    const svg = framed(draw, Math.max(canvas.clientWidth, 480), name);
+    const svg = standalone(framed(draw, Math.max(canvas.clientWidth, 480), name));
     download(`${name}.svg`, "image/svg+xml", new XMLSerializer().serializeToString(svg).replace(/\p{Cc}/gu, " "));
   };
   const element = el(
@@ -48,10 +50,13 @@ function figure({ name, title, caption, controls, draw }) {
     title && el("h3", null, title),
     controls && el("div", { class: "controls" }, controls),
     canvas,
-    el("figcaption", null, caption, " ", el("button", { type: "button", onclick: save, title: `Save “${name}”` }, "Save SVG")),
+    el("figcaption", null, caption, " ", saveButton("SVG", name, save)),
   );
   element.measure = () => canvas.clientWidth;
-  element.draw = (width = canvas.clientWidth) => fill(canvas, framed(draw, width));
+  element.draw = (width = canvas.clientWidth) => {
+    fill(canvas, framed(draw, width));
+    d3.select(canvas).selectAll("a").attr("tabindex", -1); // the tables have the same links
+  };
   return element;
 }
 
@@ -59,6 +64,15 @@ function drawFigures() {
   const figures = [...document.querySelectorAll("figure")];
   const widths = figures.map((each) => each.measure()); // all at once, since each drawing moves the page
   figures.forEach((each, place) => each.draw(widths[place]));
+}
+
+/** For a file of its own: with a margin, on white, and without links. */
+function standalone(node) {
+  const [svg, margin] = [d3.select(node), 8];
+  const [width, height] = ["width", "height"].map((side) => Number(svg.attr(side)) + 2 * margin);
+  svg.selectAll("a").attr("href", null).attr("xlink:href", null);
+  svg.attr("width", width).attr("height", height).attr("viewBox", [-margin, -margin, width, height]);
+  return svg.style("background", "white").node();
 }
 
 function framed(draw, width, heading) {
@@ -69,7 +83,10 @@ function framed(draw, width, heading) {
   const entries = heading ? [{ text: heading, bold: true }, ...legend] : legend;
   const top = drawLegend(svg, entries, width);
   const height = top + Number(plot.getAttribute("height"));
-  svg.append("g").attr("transform", `translate(0,${top})`).append(() => plot);
+  svg
+    .append("g")
+    .attr("transform", `translate(0,${top})`)
+    .append(() => plot);
   return svg.attr("width", width).attr("height", height).attr("viewBox", [0, 0, width, height]).node();
 }
 
@@ -82,11 +99,24 @@ function drawLegend(svg, entries, width) {
     const shown = shortened(text, (width - key) * (bold ? 0.9 : 1));
     if (x && x + key + textWidth(shown) > width) [x, y] = [0, y + line];
     const entry = svg.append("g").attr("transform", `translate(${x},${y})`);
-    if (colour) entry.append("path").attr("d", d3.symbol(symbol, 55)).attr("fill", colour).attr("transform", "translate(6)");
+    if (colour)
+      entry.append("path").attr("d", d3.symbol(symbol, 55)).attr("fill", colour).attr("transform", "translate(6)");
     ramp.forEach((fill, step) => {
-      entry.append("rect").attr("x", step * swatch).attr("y", -5).attr("width", swatch).attr("height", 10).attr("fill", fill);
+      entry
+        .append("rect")
+        .attr("x", step * swatch)
+        .attr("y", -5)
+        .attr("width", swatch)
+        .attr("height", 10)
+        .attr("fill", fill);
     });
-    entry.append("text").attr("x", key).attr("dy", "0.35em").attr("fill", INK).attr("font-weight", bold && "bold").text(shown);
+    entry
+      .append("text")
+      .attr("x", key)
+      .attr("dy", "0.35em")
+      .attr("fill", INK)
+      .attr("font-weight", bold && "bold")
+      .text(shown);
     x += bold ? width : key + textWidth(shown) + (colour ? 14 : ramp.length ? 14 : 5);
   }
   return entries.length ? y + line / 2 : 0;

@@ -4,21 +4,32 @@ const HEATMAP_ROWS = 25;
 
 function findingsView(analysis) {
   const { sets, significant, noun } = analysis;
-  const leaders = significant.length ? [...analysis.themes.keys()] : analysis.all.filter((row) => analysis.hasResult(row));
+  const leaders = significant.length
+    ? [...analysis.themes.keys()]
+    : analysis.all.filter((row) => analysis.hasResult(row));
   if (!leaders.length) return [];
   const kind = sets && significant.length ? "themes" : `${noun}s`;
   const cards = leaders.slice(0, report.plots).map((row) => card(analysis, row));
   return [
     cards.length > 0 && [
       el("h2", null, significant.length ? `Leading ${kind}` : `Best-ranked ${kind}, none significant`),
-      el("p", { class: "muted" }, kind === "themes" && "Each theme is shown by its most significant set. ", curveCaption(analysis)),
+      el(
+        "p",
+        { class: "muted" },
+        kind === "themes" && "Each theme is shown by its most significant set. ",
+        curveCaption(analysis),
+      ),
       el("div", { class: "cards" }, cards),
     ],
     significant.length > 0 && [
       overTime(analysis, leaders.slice(0, HEATMAP_ROWS), kind),
       el("h2", null, sets ? "All themes" : "Significant genes"),
       el("p", { class: "muted" }, directionKey(analysis)),
-      rowTable(analysis, sets ? "themes" : "genes", leaders, { limit: 20, extra: sets ? [themeSizeColumn(analysis)] : [] }),
+      rowTable(analysis, sets ? "themes" : "genes", leaders, {
+        limit: 20,
+        noun: sets ? "theme" : noun,
+        extra: sets ? [themeSizeColumn(analysis)] : [],
+      }),
       isPrinting() && leaders.length < significant.length && everySignificantSet(analysis),
     ],
   ];
@@ -33,9 +44,9 @@ function curveCaption({ sets, unit, course }) {
 }
 
 function directionKey({ phrases, noun, comparisons, rows }) {
-  const furthest = comparisons.length > 1 ? ", where the effect is largest" : "";
+  const furthest = comparisons.length > 1 ? " A direction is that of the largest effect." : "";
   const both = rows.directions.includes(0) ? " “Both ways” means that a set's genes move apart." : "";
-  return `“Up” ${noun}s ${phrases.up}${furthest}. “Down” ${noun}s ${phrases.down}.${both}`;
+  return `“Up” ${noun}s ${phrases.up}, and “down” ${noun}s ${phrases.down}.${furthest}${both}`;
 }
 
 const themeLink = (analysis, leader, text) => link({ view: "table", theme: analysis.rows.names[leader] }, text);
@@ -58,7 +69,10 @@ function card(analysis, row) {
     el("h3", null, rowLink(analysis, row)),
     el("p", { class: "muted" }, joined(parts.filter(Boolean), " · ")),
     analysis.sets && el("p", null, leadingGenes(analysis, row, 4)),
-    figure({ name: analysis.rows.labels[row], draw: curveChart(analysis, analysis.rowProfile(row), levelLabel(analysis), 180) }),
+    figure({
+      name: analysis.rows.labels[row],
+      draw: curveChart(analysis, analysis.rowProfile(row), levelLabel(analysis), 180),
+    }),
   );
 }
 
@@ -67,11 +81,13 @@ const levelLabel = ({ sets, unit }) => `${sets ? "Level" : "Expression"} (${unit
 function overTime(analysis, leaders, kind) {
   const columns = differenceColumns(analysis);
   if (columns.length < 2 || leaders.length < 2) return null;
-  const rows = d3.sort(leaders, (row) => -analysis.rows.directions[row]).map((row) => ({
-    label: analysis.rows.labels[row],
-    href: rowLink(analysis, row).getAttribute("href"),
-    means: analysis.rowProfile(row).means,
-  }));
+  const rows = d3
+    .sort(leaders, (row) => -analysis.rows.directions[row])
+    .map((row) => ({
+      label: analysis.rows.labels[row],
+      href: rowLink(analysis, row).getAttribute("href"),
+      means: analysis.rowProfile(row).means,
+    }));
   return [
     el("h2", null, "Where the differences lie"),
     figure({
@@ -83,8 +99,11 @@ function overTime(analysis, leaders, kind) {
 }
 
 function everySignificantSet(analysis) {
-  const { labels, leaders } = analysis.rows;
   const columns = rowColumns(analysis).filter(({ heading }) => !["Curve", "Leading genes"].includes(heading));
-  columns.splice(1, 0, { heading: "Theme", cell: (row) => labels[leaders[row]] });
-  return [el("h2", null, "All significant sets"), table({ id: "significant", items: [...analysis.themes.values()].flat(), columns })];
+  const { cell } = columns[0];
+  columns[0].cell = (row) => el("div", { class: analysis.themes.has(row) ? "leader" : "member" }, cell(row));
+  return [
+    el("h2", null, "All significant sets, by theme"),
+    table({ id: "significant", noun: "set", items: [...analysis.themes.values()].flat(), columns }),
+  ];
 }

@@ -1,14 +1,25 @@
 // Shows the view that the address names, and keeps it in step with the search box, the window and the printer.
 
 const VIEWS = new Map([
-  ["findings", findingsView], ["table", tableView], ["set", setView], ["gene", geneView],
-  ["checks", checksView], ["untested", untestedView], ["methods", () => []],
+  ["findings", findingsView],
+  ["table", tableView],
+  ["set", setView],
+  ["gene", geneView],
+  ["checks", checksView],
+  ["untested", untestedView],
+  ["methods", () => []],
 ]);
 const pageTitle = document.title;
 
 function tabs(analysis, view) {
   const untested = failedRows(analysis).length + (analysis.sets?.skipped.names.length ?? 0);
-  const names = { findings: "Findings", table: `All ${analysis.noun}s`, checks: "Checks", untested: untested > 0 && "Not tested", methods: "Methods" };
+  const names = {
+    findings: "Findings",
+    table: `All ${analysis.noun}s`,
+    checks: "Checks",
+    untested: untested > 0 && "Not tested",
+    methods: "Methods",
+  };
   return Object.entries(names).map(
     ([name, text]) => text && el("a", { href: address({ view: name }), "aria-current": name === view && "page" }, text),
   );
@@ -47,10 +58,12 @@ byId("search").oninput = ({ target }) => {
   if (route().view === "table") remember({ q: target.value });
   else history.pushState(null, "", address({ view: "table", q: target.value }));
   render();
+  scrollTo(0, 0);
 };
-if (byId("type")) byId("type").onchange = ({ target }) => {
-  location.hash = address({ ...route(), theme: null, type: analyses[target.selectedIndex].name });
-};
+if (byId("type"))
+  byId("type").onchange = ({ target }) => {
+    location.hash = address({ ...route(), theme: null, type: analyses[target.selectedIndex].name });
+  };
 
 let drawnWidth = innerWidth;
 addEventListener("resize", () => {

@@ -1,17 +1,28 @@
 // Finds rows by a phrase in their names, or by a gene. A match starts at a word: RAN is not in "transport".
 
 /** In lower case, with one space around each word. */
-const spaced = (text) => ` ${text.normalize("NFKC").toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim()} `;
+const spaced = (text) =>
+  ` ${text
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, " ")
+    .trim()} `;
 
 class Finder {
   constructor(analysis) {
     const { rows, genes, sets } = analysis;
     const descriptions = analysis.columns.get("description") ?? [];
-    const textOf = (...texts) => texts.filter((text) => text && !text.includes("://")).map(spaced).join("|");
+    const textOf = (...texts) =>
+      texts
+        .filter((text) => text && !text.includes("://"))
+        .map(spaced)
+        .join("|");
     this.analysis = analysis;
     this.texts = rows.names.map((name, row) => textOf(name, rows.labels[row], descriptions[row]));
     this.skippedTexts = sets?.skipped.names.map((name, row) => textOf(name, sets.skipped.labels[row])) ?? [];
-    this.geneNames = genes.ids.map((id, gene) => [...new Set([id.toLowerCase(), analysis.geneLabel(gene).toLowerCase()])]);
+    this.geneNames = genes.ids.map((id, gene) => [
+      ...new Set([id.toLowerCase(), analysis.geneLabel(gene).toLowerCase()]),
+    ]);
   }
 
   genes(test) {
@@ -29,13 +40,16 @@ class Finder {
     const genes = [...new Set([...named(typed), ...(listed.every((each) => each.length) ? listed.flat() : [])])];
 
     const phrase = genes.length ? spaced(typed) : spaced(typed).trimEnd(); // the last word may be unfinished
-    const matching = (test) => [this.texts, this.skippedTexts].map((texts) => d3.range(texts.length).filter((row) => test(texts[row])));
+    const matching = (test) =>
+      [this.texts, this.skippedTexts].map((texts) => d3.range(texts.length).filter((row) => test(texts[row])));
     let [rows, skipped] = phrase.trim() ? matching((text) => text.includes(phrase)) : [[], []];
     if (!rows.length && !skipped.length && !genes.length && phrase.trim()) {
       const parts = phrase.trim().split(" ");
       [rows, skipped] = matching((text) => parts.every((part) => text.includes(` ${part}`)));
     }
-    const holding = genes.flatMap((gene) => (analysis.sets ? analysis.setsOf(gene) : analysis.rows.places.indexOf(gene)));
+    const holding = genes.flatMap((gene) =>
+      analysis.sets ? analysis.setsOf(gene) : analysis.rows.places.indexOf(gene),
+    );
     rows = d3.sort(new Set([...rows, ...holding.filter((row) => row >= 0)]));
     const similar = genes.length || !analysis.sets ? [] : this.genes((name) => name.startsWith(typed));
     return { rows, skipped, genes, similar };

@@ -1,5 +1,6 @@
 // Tables that sort and grow, and the columns that tables of sets and genes share.
 
+const LONGEST_ID = 20; // a longer name only repeats its label
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function sorted(items, key, descending) {
@@ -13,10 +14,10 @@ function sorted(items, key, descending) {
 }
 
 /**
- * A column has a `heading`, a `cell(item)` and, if it sorts, a `key(item)`. The order and the number of rows shown
+ * A column has a `heading`, perhaps a `note` under it, a `cell(item)` and, if it sorts, a `key(item)`. The order and the number of rows shown
  * are kept in the address, under the table's `id`. In print, every row is shown unless the table is an `excerpt`.
  */
-function table({ id, items, columns, limit = 50, excerpt = false, tsv }) {
+function table({ id, noun, items, columns, limit = 50, excerpt = false, tsv }) {
   const shown = columns.filter(Boolean);
   const [sortKey, limitKey] = [`${id}-sort`, `${id}-rows`];
   const [body, status] = [el("tbody"), el("span", { class: "muted", role: "status" })];
@@ -24,37 +25,64 @@ function table({ id, items, columns, limit = 50, excerpt = false, tsv }) {
     remember(changes);
     show();
   };
-  const headings = shown.map(({ heading, key, style }) => {
+  const headings = shown.map(({ heading, note, key, style }) => {
     const onclick = () => change({ [sortKey]: route()[sortKey] === heading ? `-${heading}` : heading });
-    return el("th", { scope: "col", class: style }, key ? el("button", { type: "button", onclick }, heading) : heading);
+    return el(
+      "th",
+      { scope: "col", class: style },
+      key && !isPrinting() ? el("button", { type: "button", onclick }, heading) : heading,
+      note && el("small", null, note),
+    );
   });
   const more = button("Show more", () => change({ [limitKey]: body.rows.length + Math.max(200, body.rows.length) }));
   let ordered = items;
 
   function show() {
     const { [sortKey]: order = "", [limitKey]: wanted } = route();
-    const [descending, column] = [order.startsWith("-"), shown.find(({ heading }) => heading === order.replace(/^-/, ""))];
+    const [descending, column] = [
+      order.startsWith("-"),
+      shown.find(({ heading }) => heading === order.replace(/^-/, "")),
+    ];
     ordered = column?.key ? sorted(items, column.key, descending) : items;
-    headings.forEach((heading, place) => (heading.ariaSort = shown[place] !== column ? null : descending ? "descending" : "ascending"));
+    headings.forEach(
+      (heading, place) => (heading.ariaSort = shown[place] !== column ? null : descending ? "descending" : "ascending"),
+    );
     const visible = ordered.slice(0, isPrinting() && !excerpt ? Infinity : Number(wanted) || limit);
-    fill(body, visible.map((item) => el("tr", null, shown.map(({ cell, style }) => el("td", { class: style }, cell(item))))));
-    status.textContent = `Showing ${whole(visible.length)} of ${whole(items.length)}`;
+    fill(
+      body,
+      visible.map((item) =>
+        el(
+          "tr",
+          null,
+          shown.map(({ cell, style }) => el("td", { class: style }, cell(item))),
+        ),
+      ),
+    );
+    status.textContent = `${visible.length < items.length ? `${whole(visible.length)} of ` : ""}${counted(items.length, noun)}`;
     more.hidden = visible.length === items.length;
   }
 
   show();
-  const save = tsv && button("Save TSV", () => downloadTable(id, tsv(ordered)));
+  const save = tsv && saveButton("TSV", id, () => downloadTable(id, tsv(ordered)));
   return [
+    el("div", { class: "count" }, status, save),
     el("div", { class: "scrolls" }, el("table", { id }, el("thead", null, el("tr", null, headings)), body)),
-    el("div", { class: "controls" }, status, more, save),
+    el("div", { class: "controls" }, more),
   ];
 }
 
 const numberColumn = (heading, key, format, optional) => ({
-  heading, key, cell: (item) => format(key(item)), style: optional ? "number optional" : "number",
+  heading,
+  key,
+  cell: (item) => format(key(item)),
+  style: optional ? "number optional" : "number",
 });
 
-const DIRECTIONS = new Map([[1, ["▲", "up"]], [-1, ["▼", "down"]], [0, ["◆", "both ways"]]]);
+const DIRECTIONS = new Map([
+  [1, ["▲", "up"]],
+  [-1, ["▼", "down"]],
+  [0, ["◆", "both ways"]],
+]);
 
 /** It is in colour only for a significant row. */
 function directionMark(analysis, row) {
@@ -65,12 +93,23 @@ function directionMark(analysis, row) {
 }
 
 const leadingGenes = (analysis, row, count) =>
-  joined(analysis.members(row).slice(0, count).map(({ gene }) => geneLink(analysis, gene)));
+  joined(
+    analysis
+      .members(row)
+      .slice(0, count)
+      .map(({ gene }) => geneLink(analysis, gene)),
+  );
 
-const effectHeading = (analysis) =>
-  analysis.estimateUnit
-    ? `Estimate (${analysis.estimateUnit})`
-    : `${analysis.comparisons.length > 1 ? "Largest effect" : "Effect"} (${analysis.unit})`;
+const effectName = ({ estimateUnit, comparisons }) =>
+  estimateUnit ? "Estimate" : comparisons.length > 1 ? "Largest effect" : "Effect";
+const effectUnit = ({ estimateUnit, unit }) => estimateUnit ?? unit;
+
+function curveColumn(analysis, profile, style) {
+  const key = groupLegend(analysis.course).map(({ text, colour }) =>
+    el("span", { style: `color: ${colour}` }, shortened(text, 80)),
+  );
+  return { heading: "Curve", note: joined(key), cell: (item) => sparkline(analysis, profile(item)), style };
+}
 
 /** `extra` columns follow the name. */
 function rowColumns(analysis, ...extra) {
@@ -78,16 +117,18 @@ function rowColumns(analysis, ...extra) {
   const value = (name) => (row) => analysis.value(name, row);
   const name = (row) => [
     rowLink(analysis, row),
-    rows.names[row] !== rows.labels[row] && el("small", { class: "optional" }, rows.names[row]),
-    !analysis.hasResult(row) && el("small", null, `No result: ${analysis.value("status", row)}`),
+    rows.names[row] !== rows.labels[row] &&
+      rows.names[row].length <= LONGEST_ID &&
+      el("small", { class: "optional" }, rows.names[row]),
+    analysis.value("status", row) !== "ok" && el("small", null, analysis.value("status", row)),
   ];
   return [
     { heading: capital(analysis.noun), cell: name, key: (row) => rows.labels[row] },
     ...extra,
     sets && numberColumn("Genes", value("size"), whole, true),
-    { heading: "Curve", cell: (row) => sparkline(analysis, analysis.rowProfile(row)), style: "optional" },
+    curveColumn(analysis, (row) => analysis.rowProfile(row), "optional"),
     { heading: "Direction", cell: (row) => directionMark(analysis, row), key: (row) => rows.directions[row] },
-    numberColumn(effectHeading(analysis), (row) => analysis.effect(row), signed, true),
+    { ...numberColumn(effectName(analysis), (row) => analysis.effect(row), signed, true), note: effectUnit(analysis) },
     numberColumn("p", value("pvalue"), pValue, true),
     numberColumn("Adjusted p", value("padj"), pValue),
     sets && { heading: "Leading genes", cell: (row) => leadingGenes(analysis, row, 3), style: "optional" },
@@ -112,5 +153,12 @@ function rowLines(analysis, items) {
 }
 
 function rowTable(analysis, id, items, { extra = [], ...options } = {}) {
-  return table({ id, items, columns: rowColumns(analysis, ...extra), tsv: (rows) => rowLines(analysis, rows), ...options });
+  return table({
+    id,
+    noun: analysis.noun,
+    items,
+    columns: rowColumns(analysis, ...extra),
+    tsv: (rows) => rowLines(analysis, rows),
+    ...options,
+  });
 }

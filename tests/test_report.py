@@ -247,7 +247,15 @@ def test_counts_with_no_time_and_their_methods(opened):
         assert "higher in b than in a" in page.inner_text(".finding")
         visit(page, view="methods")
         text = page.inner_text("#methods")
-        for words in ("TMM", "Robinson MD", "voom", "Law CW", "1 set with fewer than 5", "permutations", "Holm S"):
+        for words in (
+            "TMM (Robinson",
+            "Robinson MD",
+            "Chen Y",
+            "Law CW",
+            "1 set with fewer than 5",
+            "permutations",
+            "Holm S",
+        ):
             assert words in text
 
 

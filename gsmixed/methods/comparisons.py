@@ -7,6 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gsmixed.arrays import Floats
 from gsmixed.formula.contrasts import rows_at
@@ -91,8 +92,13 @@ def _family(course: TimeCourse, compared: list[str], by: list[str]) -> Compariso
 
 
 def _steps(course: TimeCourse, name: str) -> Steps:
-    """Of a covariate with many values, only the lowest and highest."""
-    steps = course.times if name == course.along and course.times.numeric else course.reference_first(name)
+    """Of time, the values within every group's span. Of a covariate with many values, the lowest and highest."""
+    if name == course.along and course.times.numeric and len(course.times.values) > 1:
+        steps, spans = course.times, pd.Series(course.times.codes).groupby(course.groups.codes)
+        first, last = spans.min().max(), spans.max().min()
+        shared = slice(first, last + 1) if first < last else slice(None)
+        return steps._replace(values=steps.values[shared], labels=steps.labels[shared])
+    steps = course.reference_first(name)
     many = name != course.along and len(steps.values) > MAX_CURVES and not isinstance(steps.values[0], str)
     if not many and len(steps.values) > 1:
         return steps

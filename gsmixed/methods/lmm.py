@@ -122,6 +122,4 @@ def _precisions(weights: object, values: pd.DataFrame, table: pd.DataFrame) -> F
         if (by_row := numbers(column(table, weights))) is None:
             raise InputError(f"The weights' column {weights!r} holds text. Give positive numbers.")
         return np.broadcast_to(align_weights(by_row[None], values.iloc[:1].fillna(0)).to_numpy(), values.shape)
-    return align_weights(
-        weights if isinstance(weights, pd.DataFrame) else np.asarray(weights), values
-    ).to_numpy()
+    return align_weights(weights if isinstance(weights, pd.DataFrame) else np.asarray(weights), values).to_numpy()

@@ -12,7 +12,14 @@ from scipy.special import stdtrit
 from gsmixed.arrays import Floats
 from gsmixed.data.samples import numbers
 from gsmixed.errors import InputError
-from gsmixed.formula.contrasts import Contrast, against_first, estimable_contrasts, estimable_points, observed_values, rows_at
+from gsmixed.formula.contrasts import (
+    Contrast,
+    against_first,
+    estimable_contrasts,
+    estimable_points,
+    observed_values,
+    rows_at,
+)
 from gsmixed.formula.hypothesis import check_difference, from_rows, hypothesis_of
 from gsmixed.methods.influence import GeneEffects
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
@@ -72,7 +79,9 @@ class MixedModelResult(SetResult):
             listed = [compared] if isinstance(compared, str | Contrast) else compared
             own = {str(each): each for each in listed if isinstance(each, Contrast)}
             samples, columns = self.study.samples, self._hypothesis.columns
-            compared = own or estimable_contrasts(columns, samples, against_first(samples, list(map(str, listed)), as_list(by)))
+            compared = own or estimable_contrasts(
+                columns, samples, against_first(samples, list(map(str, listed)), as_list(by))
+            )
         tables = {}
         for name, contrast in compared.items():
             hypothesis = hypothesis_of(contrast, self._hypothesis.columns, self._coder)

@@ -71,13 +71,6 @@ class Responses:
         return largest(self.effects)
 
     @cached_property
-    def member_effects(self) -> Floats:
-        """For each of `membership.rows`, the gene's own value of its set's largest difference, unscaled."""
-        unscaled = centred_values(self.course.study, self.membership, False) if self.scale else self.values
-        effects = self.comparisons.effects(self.course, unscaled)
-        return effects[self.membership.rows, np.repeat(self.peaks[0], self.membership.sizes)]
-
-    @cached_property
     def directions(self) -> NDArray[np.intp]:
         """1 or -1. It is 0 where the method would also find genes that move apart, and the set's do."""
         signs = np.where(self.peaks[1] < 0, -1, 1)

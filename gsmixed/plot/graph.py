@@ -46,7 +46,7 @@ def ontology(result: SetResult, terms: Ontology, *, alpha: float = 0.05, top: in
             "ec": "black" if state == "significant" else GREY,
             "lw": 0.6,
         }
-        text = plain(terms.names.get(term) or term, 20, 3)
+        text = plain((terms.names.get(term) or term).replace("_", " "), 20, 3)
         ax.text(
             depth,
             heights[term],
@@ -58,7 +58,8 @@ def ontology(result: SetResult, terms: Ontology, *, alpha: float = 0.05, top: in
             fontweight="bold" if state == "significant" else None,
         )
         for parent in terms.parents[term]:
-            ax.plot([depths[parent] + 0.3, depth - 0.3], [heights[parent], heights[term]], color=GREY, lw=0.7)
+            across = [depths[parent], depths[parent] + 0.38, depth - 0.38, depth]  # level where it leaves a box
+            ax.plot(across, np.repeat([heights[parent], heights[term]], 2), color=GREY, lw=0.7)
     if not shown:
         ax.text(0, 0, f"No term has an adjusted p of {alpha:g} or less.", ha="center")
     patches = [Patch(fc=fill, ec=GREY, label=state) for state, fill in _FILLS.items()]

@@ -1,15 +1,17 @@
 """Says how a result was made, in paragraphs to start a paper's methods from."""
 
+import re
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import gsmixed
+from gsmixed.data.log import counted
 from gsmixed.methods.diagnostics import GENES_USED
 from gsmixed.methods.themes import OVERLAP
-from gsmixed.methods.wording import counted, listed
+from gsmixed.methods.wording import listed
 from gsmixed.report.opening import study_text
 from gsmixed.report.parts import Part
-from gsmixed.report.references import cited_in
+from gsmixed.report.references import cited_in, with_citations
 
 _ADJUSTMENTS = {
     "bh": "to control the false discovery rate (Benjamini and Hochberg 1995)",
@@ -50,9 +52,13 @@ def _merged(parts: list[Part], sentences: list[list[str]]) -> str:
     return " ".join([*shared, *(f"{name}: {' '.join(texts)}" for name, texts in rest.items() if texts)])
 
 
+def _in_prose(steps: list[str]) -> list[str]:
+    return [with_citations(re.sub("^Left out", "We left out", step)) for step in steps]
+
+
 def _data(part: Part) -> list[str]:
     study = part.study
-    sentences = [f"We analysed e{study_text(part)[1:]}", *study.preparation]
+    sentences = [f"We analysed e{study_text(part)[1:]}", *_in_prose(study.preparation)]
     if constant := len(study.constant_genes):
         sentences.append(f"We left out {counted(constant, 'gene')} that did not vary.")
     if missing := part.quality["missing"].mean():
@@ -73,7 +79,7 @@ def _collection(part: Part) -> list[str]:
     measured = len(part.study.gene_rows.keys() & sets.genes)
     sentences = [
         f"The collection{f' ({listed(files)})' if files else ''} had {counted(len(sets), 'gene set')}.",
-        *membership.preparation,
+        *_in_prose(membership.preparation),
         f"Of its {counted(len(sets.genes), 'gene')}, {measured:,} were measured.",
     ]
     if len(membership.skipped):
@@ -81,8 +87,6 @@ def _collection(part: Part) -> list[str]:
         sentences.append(f"We left out {listed(reasons)}.")
     span = f"{sizes.min():,} to {sizes.max():,}" if sizes.min() < sizes.max() else f"{sizes.min():,}"
     sentences.append(f"We tested {counted(len(sizes), 'set')}, of {span} measured genes.")
-    if (membership.signs < 0).any():
-        sentences.append("Where a gene had a negative weight in a set, its changes were reversed in sign for that set.")
     return sentences
 
 
@@ -124,6 +128,6 @@ def _description(part: Part) -> list[str]:
     genes = f"the {GENES_USED:,} most variable genes" if len(part.study.gene_rows) > GENES_USED else "all genes"
     sentences.append(
         f"Samples were checked by the principal components of {genes}, and by their residual variances "
-        "(after Ritchie et al. 2006). No sample was removed by these checks."
+        "(after Ritchie et al. 2006). These checks removed no sample."
     )
     return sentences

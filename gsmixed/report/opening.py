@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmixed.methods.wording import counted, listed
+from gsmixed.data.log import counted
+from gsmixed.methods.wording import listed
 from gsmixed.report.parts import Part
 
 # By a word of the method's name.
@@ -105,7 +106,9 @@ def _third_person(phrase: str) -> str:
 
 
 def _cautions(part: Part) -> list[str]:
-    cautions = list(part.result.notes)
+    """Of the data and the question. The method's own notes are with its settings."""
+    notes = [*part.study.notes, part.responses.membership.note if part.responses else None, part.course.hypothesis.note]
+    cautions = list(filter(None, notes))
     if failed := int(part.table["pvalue"].isna().sum()):
         cautions.append(f"There is no result for {counted(failed, part.noun)}. “Not tested” gives the reasons.")
     if len(outliers := part.quality.index[part.quality["outlier"]]):

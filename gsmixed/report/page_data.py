@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 
 def analysis_data(part: Part, n_parts: int) -> Json:
-    course = part.course
+    course, labels, descriptions = part.course, part.labels, list(part.table.get("description", ()))
     return {
         "name": part.name,
         "noun": part.noun,
@@ -34,7 +34,7 @@ def analysis_data(part: Part, n_parts: int) -> Json:
         "genes": _genes(part, MAX_GENE_VALUES // n_parts),
         "rows": {
             "names": list(map(str, part.table.index)),
-            "labels": part.labels,
+            "labels": None if labels == descriptions else labels,
             "places": _whole(part.places),
             "leaders": _array(part.leaders, "int32"),
             "directions": _array(part.directions, "int8"),
@@ -96,8 +96,7 @@ def _genes(part: Part, most_values: int) -> Json:
         "labels": None if labels == ids else labels,
         "bySample": by_sample,
         "values": _rounded(values if by_sample else cell_means(values, part.course.cells.codes), "uint8"),
-        "peaks": _whole(part.gene_peaks[0]),
-        "effects": _array(part.gene_peaks[1], "float32"),
+        "effects": _rounded(part.gene_effects, "uint16" if part.gene_effects.size < most_values / 8 else "uint8"),
     }
 
 
@@ -110,7 +109,6 @@ def _sets(part: Part, responses: Responses) -> Json:
         "members": _whole(membership.study_rows[rows]),
         "turned": _array(np.packbits(membership.signs[rows] < 0), "uint8"),
         "influential": None if influential is None else _array(np.packbits(influential), "uint8"),
-        "memberEffects": _rounded(responses.member_effects[order][None], "uint16"),
         "scores": _rounded(responses.scores[part.places], "uint8"),
         "skipped": {
             "names": list(map(str, skipped.index)),

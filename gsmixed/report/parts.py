@@ -68,13 +68,14 @@ class Part:
         return (self.table["padj"] <= self.alpha).to_numpy()
 
     @cached_property
-    def gene_peaks(self) -> tuple[Indices, Floats]:
-        """For each of the study's genes, its largest difference and that difference's value."""
-        return largest(self.comparisons.effects(self.course, self.study.expression.to_numpy()))
+    def gene_effects(self) -> Floats:
+        """(the study's genes, differences), unscaled."""
+        return self.comparisons.effects(self.course, self.study.expression.to_numpy())
 
     @cached_property
     def peaks(self) -> tuple[Indices, Floats]:
-        where, effects = self.responses.peaks if self.responses else self.gene_peaks
+        """Each row's largest difference, and its value."""
+        where, effects = self.responses.peaks if self.responses else largest(self.gene_effects)
         return where[self.places], effects[self.places]
 
     @property

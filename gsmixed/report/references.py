@@ -29,6 +29,20 @@ _WORKS = {
     "Westfall and Young": "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing. Wiley.",
 }
 
+# Methods that the data's preparation names without a citation.
+_CITATIONS = {
+    "edgeR's filter": "Chen et al. 2016",
+    "TMM": "Robinson and Oshlack 2010",
+    "voom weights": "Law et al. 2014",
+}
+
+
+def with_citations(sentence: str) -> str:
+    for method, citation in _CITATIONS.items():
+        if citation not in sentence:
+            sentence = sentence.replace(method, f"{method} ({citation})", 1)
+    return sentence
+
 
 def cited_in(text: str, given: Iterable[str]) -> list[str]:
     """The `given` references and those that `text` calls for, in order, each once."""

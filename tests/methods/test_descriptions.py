@@ -65,6 +65,12 @@ def test_a_missed_visit_is_not_taken_for_a_change():
     assert np.abs(unscaled.mean(axis=0)).max() < 0.15
 
 
+def test_arms_are_compared_where_both_have_samples():
+    samples = trial().samples
+    shared_baseline = unpaired().subset((samples["arm"] == "control") | (samples["time"] > 0))
+    assert ancova(study=shared_baseline).responses.comparisons.labels[-1].endswith("time 24 vs time 2")
+
+
 def test_a_gene_that_an_arm_lacks_has_no_effect():
     values = trial().expression.copy()
     values.loc[UP[0], trial().samples["arm"] == "control"] = np.nan

@@ -18,13 +18,10 @@ function unpack(_, value) {
   return new ARRAYS[value.dtype](bytes.buffer);
 }
 
-function unround({ codes, low, step, missing }, row, start, end) {
-  return Array.from(codes.subarray(start, end), (code) => (code === missing ? NaN : low[row] + code * step[row]));
-}
-
-function matrixRow(matrix, row) {
-  const width = matrix.codes.length / matrix.low.length;
-  return unround(matrix, row, row * width, (row + 1) * width);
+function matrixRow({ codes, low, step, missing }, row) {
+  const width = codes.length / low.length;
+  const own = codes.subarray(row * width, (row + 1) * width);
+  return Array.from(own, (code) => (code === missing ? NaN : low[row] + code * step[row]));
 }
 
 const bit = (packed, place) => Boolean(packed && (packed[place >> 3] >> (7 - (place & 7))) & 1);
@@ -41,6 +38,7 @@ class Analysis {
   constructor(data, alpha) {
     Object.assign(this, data, { alpha });
     this.columns = new Map(this.table.map(({ name, values }) => [name, values]));
+    this.rows.labels ??= this.columns.get("description");
     this.all = d3.range(this.rows.names.length);
     this.significant = this.all.filter((row) => this.isSignificant(row));
     this.themes = d3.group(this.significant, (row) => this.rows.leaders[row]);
@@ -65,6 +63,11 @@ class Analysis {
   /** The model's estimate if it has one, and otherwise the largest difference. */
   effect(row) {
     return this.estimateUnit ? this.value("estimate", row) : this.rows.effects[row];
+  }
+
+  /** A gene's value of each of the `comparisons`. */
+  geneEffects(gene) {
+    return matrixRow(this.genes.effects, gene);
   }
 
   /** A profile has a value for each sample, where the page has those, and a mean for each cell of group and time. */
@@ -102,16 +105,17 @@ class Analysis {
 
   /** A set's genes in the method's own order or, if it has none, by how far they move the set's way. */
   members(row) {
-    const { starts, turned, influential, memberEffects } = this.sets;
-    const [genes, start] = [this.genesOf(row), starts[row]];
-    const members = unround(memberEffects, 0, start, start + genes.length).map((effect, place) => ({
-      gene: genes[place],
-      effect,
-      sign: bit(turned, start + place) ? -1 : 1,
-      influential: bit(influential, start + place),
+    const { starts, turned, influential } = this.sets;
+    const members = Array.from(this.genesOf(row), (gene, place) => ({
+      gene,
+      effect: this.geneEffects(gene)[this.rows.peaks[row]],
+      sign: bit(turned, starts[row] + place) ? -1 : 1,
+      influential: bit(influential, starts[row] + place),
     }));
     const direction = this.rows.directions[row];
-    return influential ? members : d3.sort(members, ({ effect }) => -(direction * effect || Math.abs(effect)));
+    return influential
+      ? members
+      : d3.sort(members, ({ effect, sign }) => -(direction * sign * effect || Math.abs(effect)));
   }
 
   setsOf(gene) {

@@ -133,7 +133,7 @@ function geneHeatmap(analysis, members, label) {
 function memberTable(analysis, row, members) {
   const { ids } = analysis.genes;
   const { influential } = analysis.sets;
-  const own = ({ effect, sign }) => effect * sign;
+  const own = ({ effect }) => effect;
   const name = ({ gene, sign }) => [
     geneLink(analysis, gene),
     ids[gene] !== analysis.geneLabel(gene) && el("small", null, ids[gene]),
@@ -178,7 +178,8 @@ function geneView(analysis) {
   const [label, row] = [analysis.geneLabel(gene), sets ? -1 : analysis.rows.places.indexOf(gene)];
   const own = sets ? analysis.setsOf(gene) : [];
   const found = own.filter((each) => analysis.isSignificant(each));
-  const profile = analysis.geneProfile(gene);
+  const [profile, effects] = [analysis.geneProfile(gene), analysis.geneEffects(gene)];
+  const peak = d3.maxIndex(effects, Math.abs);
   const caption = analysis.fittedCurve(profile).length
     ? curveCaption({ course: analysis.course })
     : "Lines join the observed means.";
@@ -188,7 +189,7 @@ function geneView(analysis) {
     row >= 0
       ? facts(...testFacts(analysis, row), otherTypes(analysis, name))
       : facts(
-          effectText(analysis, genes.effects[gene], genes.peaks[gene], analysis.geneUnit),
+          peak >= 0 && effectText(analysis, effects[peak], peak, analysis.geneUnit),
           sets && [
             "Sets",
             own.length

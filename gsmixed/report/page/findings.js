@@ -49,7 +49,8 @@ function directionKey({ phrases, noun, comparisons, rows }) {
   return `“Up” ${noun}s ${phrases.up}, and “down” ${noun}s ${phrases.down}.${furthest}${both}`;
 }
 
-const themeLink = (analysis, leader, text) => link({ view: "table", theme: analysis.rows.names[leader] }, text);
+const themeLink = (analysis, leader, text) =>
+  el("span", { class: "whole" }, link({ view: "table", theme: analysis.rows.names[leader] }, text));
 
 function themeSizeColumn(analysis) {
   const key = (row) => analysis.themes.get(row).length;

@@ -65,6 +65,14 @@ def test_the_demo_prints_top_sets(folder):
     assert "rise in symptomatic relative to asymptomatic" in (folder / "gsmixed-demo.html").read_text()
 
 
+def test_the_reports_options_reach_it_and_the_summary(folder):
+    options = ["--report", "page.html", "--title", "My study", "--time-unit", "weeks", "--alpha", "0.2"]
+    finished = run(folder, "fisher", *FILES, "--formula", "~ time", *options)
+    assert "adjusted p of 0.2 or less" in finished.stdout
+    page = (folder / "page.html").read_text()
+    assert all(text in page for text in ("<h1>My study</h1>", "Time (weeks)", "adjusted p of 0.2 or less"))
+
+
 def test_help_imports_no_heavy_library(folder):
     finished = run(folder, "--help", python=["-X", "importtime"])
     assert "mixed" in finished.stdout

@@ -259,14 +259,17 @@ def test_counts_with_no_time_and_their_methods(opened):
             assert words in text
 
 
-def test_signed_sets_show_each_genes_own_effect(opened):
-    table = pd.DataFrame({"source": "signed", "target": UP[:5] + GENES[21:26], "weight": [1] * 5 + [-1] * 5})
-    sets = gs.GeneSets({"signed": table["target"]}, negative={"signed": GENES[21:26]})
+def test_signed_sets_show_each_genes_own_effect_and_symbol(opened):
+    sets = gs.GeneSets({"signed": UP[:5] + GENES[21:26]}, negative={"signed": GENES[21:26]})
+    sets.labels = {"G3": "NAMED"}
     with opened(ancova(sets=sets)) as page:
         visit(page, view="set", name="signed")
         assert "up" in page.inner_text(".facts")
         members = pd.read_csv(saved(page, page.locator("[title*=members]")), sep="\t", index_col="gene")
-        assert_allclose(members["effect"][table["target"]], 2 * table["weight"], atol=0.7)
+        assert_allclose(members["effect"][list(sets["signed"])], [2] * 5 + [-2] * 5, atol=0.7)
+        page.fill("#search", "named")
+        page.click(".notice >> text=NAMED")
+        expect(page.locator(".view")).to_contain_text("G3")
 
 
 def test_cell_types_share_a_page_and_an_adjustment(opened):

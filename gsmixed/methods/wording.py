@@ -25,6 +25,7 @@ def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
         continuous = [course.along]  # one curve a group, whatever the two columns hold
     labelled = [name for name in compared if name not in continuous]
     anywhere = "".join(f" {'at' if _is_continuous(course, name) else 'in'} any {name}" for name in comparisons.by)
+    somewhere = anywhere.replace(" any ", " some ")
     if not compared and comparisons.labels == [test]:
         return Phrases(f"respond to {test}", "have a positive effect", "have a negative effect")
     if not compared or len(labelled) > 1 or len(continuous) > 1:
@@ -32,7 +33,7 @@ def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
 
     over = "".join("over time" if name == course.study.time else f"with {name}" for name in continuous)
     if not labelled:
-        return Phrases(f"change {over}{anywhere}", f"rise {over}", f"fall {over}")
+        return Phrases(f"change {over}{anywhere}", f"rise {over}{somewhere}", f"fall {over}{somewhere}")
     steps = course.reference_first(labelled[0])
     first, *others = (course.say(labelled[0], steps, code) for code in range(len(steps.labels)))
     few = len(others) <= _MOST_LISTED
@@ -42,13 +43,13 @@ def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
     if continuous:
         return Phrases(
             f"change differently {over} in {every}{anywhere}",
-            f"rise in {other} relative to {first}",
-            f"fall in {other} relative to {first}",
+            f"rise in {other} relative to {first}{somewhere}",
+            f"fall in {other} relative to {first}{somewhere}",
         )
     return Phrases(
         f"differ between {every}{anywhere}",
-        f"are higher in {other} than in {first}",
-        f"are lower in {other} than in {first}",
+        f"are higher in {other} than in {first}{somewhere}",
+        f"are lower in {other} than in {first}{somewhere}",
     )
 
 

@@ -53,8 +53,13 @@ def trajectory(
         handles.append((fitted, observed))
         lines = _subject_lines(course, scores, code) if subjects else [_line(places, gene) for gene in means[1:, own]]
         alpha = 0.45 if subjects else min(0.25, 1.2 / len(lines) ** 0.6)
-        ax.add_collection(LineCollection(lines, colors=shade, lw=0.7 if subjects else 0.5, alpha=alpha))
+        ax.add_collection(
+            LineCollection(lines, colors=shade, lw=0.7 if subjects else 0.5, alpha=alpha), autolim=subjects
+        )
 
+    if not subjects:  # a large set's few wildest genes would flatten its curves
+        low, high = np.nanquantile(means[1:], 0.01, method="lower"), np.nanquantile(means[1:], 0.99, method="higher")
+        ax.update_datalim([(places[0], low), (places[0], high)])
     ax.autoscale_view()
     if label is None:
         label = 0 if subjects else min(_NAMED_GENES, max(_NAMED_LINES // len(handles), 1))

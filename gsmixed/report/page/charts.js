@@ -171,7 +171,10 @@ function heatChart({ course }, rows, columns, unit) {
           dy: -17,
           text: ([panel, own]) => shortened(panel, own.length * step),
         }),
-        Plot.text([shortened(course.axis, span * step)], { frameAnchor: "bottom", dy: 33 }),
+        Plot.text([shortened(`${course.axis}${course.binned ? ", pooled" : ""}`, span * step)], {
+          frameAnchor: "bottom",
+          dy: 33,
+        }),
       ],
     };
   };

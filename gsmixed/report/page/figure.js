@@ -55,7 +55,7 @@ function figure({ name, title, caption, controls, draw }) {
   element.measure = () => canvas.clientWidth;
   element.draw = (width = canvas.clientWidth) => {
     fill(canvas, framed(draw, width));
-    d3.select(canvas).selectAll("a").attr("tabindex", -1); // the tables have the same links
+    d3.select(canvas).select("svg").attr("aria-hidden", true).selectAll("a").attr("tabindex", -1); // the tables have the same links
   };
   return element;
 }

@@ -106,9 +106,9 @@ const effectUnit = ({ estimateUnit, unit }) => estimateUnit ?? unit;
 
 function curveColumn(analysis, profile, style) {
   const key = groupLegend(analysis.course).map(({ text, colour }) =>
-    el("span", { style: `color: ${colour}` }, shortened(text, 80)),
+    el("span", { class: "key", style: `--key: ${colour}` }, shortened(text, 80)),
   );
-  return { heading: "Curve", note: joined(key), cell: (item) => sparkline(analysis, profile(item)), style };
+  return { heading: "Curve", note: joined(key, " "), cell: (item) => sparkline(analysis, profile(item)), style };
 }
 
 /** `extra` columns follow the name. */

@@ -1,12 +1,18 @@
-"""Splits sets into chunks of like size, each padded to its largest set."""
+"""The one rule for how much work goes into a chunk, and chunks of sets of like size."""
 
 from collections.abc import Callable
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gsmixed.arrays import Floats, Indices
+
+# In a chunk's largest array. On the CPU, chunks should stay in the cache.
+CPU_FLOATS, ACCELERATOR_FLOATS = 2**19, 2**26
+_SIZE_RATIO = 1.4  # of a chunk's largest set to its smallest
+_LIGHT = 2**13  # floats of padding that cost less than another chunk
 
 
 class Chunk(NamedTuple):
@@ -15,33 +21,38 @@ class Chunk(NamedTuple):
     present: NDArray[np.bool_]  # false in the padding
 
 
+def chunk_length(floats_per_problem: float, floats: int = CPU_FLOATS) -> int:
+    return max(int(floats / max(floats_per_problem, 1)), 1)
+
+
+def even_slices(count: int, floats_per_problem: float, floats: int = CPU_FLOATS) -> list[slice]:
+    """As few as the budget allows, and of one length as far as they can be."""
+    step = ceil(count / ceil(count / chunk_length(floats_per_problem, floats)))
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def padded_chunks(
-    sizes: Indices, chosen: Indices, capacity: Callable[[int], int], padded: Callable[[int], int] = int
+    sizes: Indices, chosen: Indices, floats_per_set: Callable[[int], float], floats: int = CPU_FLOATS
 ) -> list[Chunk]:
-    """`capacity` says how many sets of a size fit in a chunk. With `padded`, a chunk has one padded size."""
+    """The chosen sets, largest first, each chunk padded to its largest."""
     offsets = np.cumsum(sizes) - sizes
-    order = chosen[np.argsort(-sizes[chosen], kind="stable")]  # the longest work first
+    order = chosen[np.argsort(-sizes[chosen], kind="stable")]
     chunks = []
     while len(order):
-        size = padded(sizes[order[0]])
-        sets = order[: max(capacity(size), 1)]
-        if padded is not int:
-            sets = sets[[padded(each) == size for each in sizes[sets]]]
+        size = int(sizes[order[0]])
+        sets = order[: chunk_length(floats_per_set(size), floats)]
+        padding = np.cumsum(1 - sizes[sets] / size) * floats_per_set(size)
+        sets = sets[(sizes[sets] * _SIZE_RATIO >= size) | (padding < _LIGHT)]
         present = np.arange(size) < sizes[sets, None]
         chunks.append(Chunk(sets, offsets[sets, None] + np.arange(size) * present, present))
         order = order[len(sets) :]
     return chunks
 
 
-def gather(values: Floats, rows: Indices, present: NDArray[np.bool_], centre: bool = False) -> tuple[Floats, Floats]:
-    """The sets' rows of `values`, zero in the padding, and their mean, which `centre` subtracts."""
-    members = values.reshape(len(values), values[0].size).take(rows, axis=0)
-    mean = (present / present.sum(axis=1, keepdims=True))[:, None] @ members
+def gather(values: Floats, rows: Indices, present: NDArray[np.bool_], centre: bool = False) -> Floats:
+    """The sets' rows of `values`, zero in the padding. `centre` subtracts each set's mean."""
+    members = values.take(rows, axis=0)
     if centre:
-        members -= mean
+        members -= (present / present.sum(axis=1, keepdims=True))[:, None] @ members
     members[~present] = 0
-    return members.reshape(rows.shape + values.shape[1:]), mean.reshape(len(rows), *values.shape[1:])
-
-
-def chunk_length(floats_per_problem: float) -> int:
-    return max(int(2**19 / floats_per_problem), 1)
+    return members

@@ -6,20 +6,18 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator
-from contextvars import ContextVar
 from functools import cached_property
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from gsmixed.batch.progress import report_progress
 
 _WORKER = "gsmixed-worker"  # work that a worker splits up stays in that worker
 _MAX_THREADS = 8  # each holds a chunk in memory, and they share one interpreter
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-
-# Told how many chunks are done, and of how many.
-progress: ContextVar[Callable[[int, int], None]] = ContextVar("progress", default=lambda done, total: None)
 
 
 class _SerialBlas(ContextDecorator):
@@ -48,13 +46,18 @@ class _SerialBlas(ContextDecorator):
 serial_blas = _SerialBlas()
 
 
-def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
-    """Results in order. Few are held at a time, so that a caller can sum them in flat memory."""
+def thread_count() -> int:
+    """How many threads `in_parallel` would use here."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, _MAX_THREADS)
-    if min(threads, len(items)) <= 1 or threading.current_thread().name.startswith(_WORKER):
+    return 1 if threading.current_thread().name.startswith(_WORKER) else min(cores, _MAX_THREADS)
+
+
+def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str = "Working") -> Iterator[_Result]:
+    """Results in order. Few are held at a time, so that a caller can sum them in flat memory."""
+    threads = thread_count()
+    if min(threads, len(items)) <= 1:
         for done, item in enumerate(items):
-            progress.get()(done, len(items))
+            report_progress(doing, done / len(items))
             yield work(item)
         return
     pool = ThreadPoolExecutor(threads, _WORKER)
@@ -62,7 +65,7 @@ def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Ite
         ahead = 16 * threads
         pending: deque[Future[_Result]] = deque(pool.submit(work, item) for item in items[:ahead])
         for done in range(len(items)):
-            progress.get()(done, len(items))
+            report_progress(doing, done / len(items))
             result = pending.popleft().result()
             if done + ahead < len(items):
                 pending.append(pool.submit(work, items[done + ahead]))

@@ -11,8 +11,6 @@ from gsmixed.arrays import Floats, Indices
 from gsmixed.batch.chunks import gather, padded_chunks
 from gsmixed.batch.parallel import in_parallel
 
-_CHUNK_SETS, _CHUNK_FLOATS = 128, 2**21
-
 
 def membership_matrix(rows: Indices, sizes: Indices, n_rows: int) -> csr_array:
     """(sets, rows), with a 1 for each member."""
@@ -41,13 +39,11 @@ class SetProfiles:
     ) -> Floats:
         """`work` takes a zero-padded (sets, genes, n) stack, where its genes are, and the sets' numbers."""
 
-        def capacity(size: int) -> int:
-            return min(_CHUNK_SETS, _CHUNK_FLOATS // (size * self.values.shape[1] + floats_per_set(size)))
-
-        chunks = padded_chunks(self.sizes, np.arange(len(self.sizes)), capacity)
+        n = self.values.shape[1]
+        chunks = padded_chunks(self.sizes, np.arange(len(self.sizes)), lambda size: size * n + floats_per_set(size))
         results = in_parallel(
             lambda chunk: work(
-                gather(self.values, self.rows[chunk.places], chunk.present, self.centre)[0], chunk.present, chunk.sets
+                gather(self.values, self.rows[chunk.places], chunk.present, self.centre), chunk.present, chunk.sets
             ),
             chunks,
         )

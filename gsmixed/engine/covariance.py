@@ -1,54 +1,103 @@
-"""The optimiser's parameters: for each term, the symmetric square root of its relative covariance.
+"""Random terms, and the parameters of their covariances.
 
-Every value is allowed, so a zero variance is an ordinary optimum. Unlike a Cholesky factor, this
-root favours no column and leaves the Hessian regular when several variances are zero.
+A term's covariance, relative to σ², is linear in its *variances*: its coordinates in an orthonormal basis of
+the symmetric matrices. The optimiser's *parameters* are those of its symmetric square root. Every value is
+allowed, so a zero variance is an ordinary optimum. Unlike a Cholesky factor, this root favours no column and
+leaves the Hessian regular when several variances are zero.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from gsmixed.arrays import Floats
-from gsmixed.engine.linalg import matmul, symmetric_eigen
+from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.namespaces import Array, namespace
+from gsmixed.engine.linalg import combine, flat, matvec, symmetric_eigen, transform
+
+
+class RandomTerm(NamedTuple):
+    """k effects with an unstructured covariance, drawn independently for each level and each copy."""
+
+    codes: Indices  # (n,) each observation's level
+    effects: Floats  # (n, copies, k)
+
+    @property
+    def levels(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def width(self) -> int:
+        return self.effects.shape[2]
+
+    @property
+    def n_effects(self) -> int:
+        return self.levels * self.effects[0].size
+
+    @property
+    def columns(self) -> Floats:
+        """(n, levels × copies, k)"""
+        indicators = self.codes[:, None] == np.arange(self.levels)
+        return (indicators[:, :, None, None] * self.effects[:, None]).reshape(len(self.codes), -1, self.width)
 
 
 def parameter_counts(widths: Sequence[int]) -> list[int]:
     return [width * (width + 1) // 2 for width in widths]
 
 
-def roots(parameters: Array, widths: Sequence[int]) -> list[Array]:
-    """Each term's symmetric (..., k, k) root, for JAX or NumPy parameters."""
+def effect_patterns(shapes: Sequence[tuple[int, int]]) -> Floats:
+    """(variances, effects, effects): what each variance adds to the covariance of the effects.
+
+    `shapes` has each term's width and number of draws. Effects are ordered by term, by draw, then by column.
+    """
+    size = sum(width * draws for width, draws in shapes)
+    patterns, start = [], 0
+    for width, draws in shapes:
+        own = slice(start, start := start + width * draws)
+        for matrix in _symmetric_basis(width):
+            patterns.append(np.zeros((size, size)))
+            patterns[-1][own, own] = np.kron(np.eye(draws), matrix)
+    return np.reshape(patterns, (len(patterns), size, size))
+
+
+def term_matrices(coordinates: Array, widths: Sequence[int]) -> list[Array]:
+    """Each term's (problems, k, k) root from the parameters, or its covariance from the variances."""
     ends = np.cumsum(parameter_counts(widths))
-    parts = [parameters[..., end - count : end] for end, count in zip(ends, parameter_counts(widths), strict=True)]
-    return [(part[..., None, None] * _symmetric_basis(k)).sum(-3) for part, k in zip(parts, widths, strict=True)]
+    parts = [coordinates[..., end - count : end] for end, count in zip(ends, parameter_counts(widths), strict=True)]
+    return [combine(part, _symmetric_basis(width)) for part, width in zip(parts, widths, strict=True)]
 
 
-def root_parameters(covariance: Array, floor: float | Array) -> Array:
-    """One term's parameters, after raising the eigenvalues of `covariance` to `floor`."""
-    values, vectors = symmetric_eigen(covariance)
-    root = matmul(vectors.T * jnp.sqrt(jnp.maximum(values, floor)), vectors)
-    return (root * _symmetric_basis(len(root))).sum((1, 2))
+def variances_of(parameters: Array, widths: tuple[int, ...]) -> Array:
+    return matvec(combine(parameters, squaring(widths)), parameters)
 
 
-def apply_root(root: Array, columns: Array | Floats) -> Array:
-    """A term's (k, copies, ...) columns times its root, as (k × copies, ...)."""
-    return matmul(root, columns.reshape(len(root), -1)).reshape(-1, *columns.shape[2:])
+def parameters_of(variances: Array, widths: Sequence[int], floor: Array) -> Array:
+    """After raising each term's eigenvalues to `floor` (problems,): at zero, a root has no slope to follow."""
+    xp, parts = namespace(variances), []
+    for covariance in term_matrices(variances, widths):
+        values, vectors = symmetric_eigen(covariance)
+        root = (vectors * xp.sqrt(xp.maximum(values, floor[..., None]))[..., None, :]) @ vectors.mT
+        parts.append(transform(flat(root), flat(_symmetric_basis(root.shape[-1])).T))
+    return xp.concatenate(parts, axis=-1)
 
 
-def combine(patterns: Sequence[Floats], term_covariances: Sequence[Array]) -> Array | int:
-    """The covariance that the terms add to a space. Terms beyond the last pattern are ignored."""
-    return sum(
-        (covariance[:, :, None, None] * pattern).sum((0, 1))
-        for pattern, covariance in zip(patterns, term_covariances, strict=False)
-    )
+@lru_cache(64)
+def squaring(widths: tuple[int, ...]) -> Floats:
+    """The symmetric (k, k, k) tensor T for which variance a is Σ T[a, b, c] θ[b] θ[c]."""
+    patterns = effect_patterns([(width, 1) for width in widths])
+    return np.asarray(np.einsum("abij,cji->abc", patterns[:, None] @ patterns, patterns))
 
 
+@lru_cache(64)
+def identity_coordinates(widths: tuple[int, ...]) -> Floats:
+    """The parameters, and the variances, at which each term's covariance is I."""
+    return np.concatenate([np.einsum("aii->a", _symmetric_basis(width)) for width in widths])
+
+
+@lru_cache(64)
 def _symmetric_basis(width: int) -> Floats:
-    """An orthonormal basis of the symmetric (width, width) matrices."""
     rows, columns = np.triu_indices(width)
-    basis = np.zeros((len(rows), width, width))
-    index = np.arange(len(rows))
+    basis, index = np.zeros((len(rows), width, width)), np.arange(len(rows))
     basis[index, rows, columns] = basis[index, columns, rows] = np.where(rows == columns, 1, 0.5**0.5)
     return basis

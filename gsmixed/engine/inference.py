@@ -1,103 +1,61 @@
-"""The criterion, the estimates at its minimum, and Satterthwaite's test, for any model that can be profiled."""
+"""Wald tests under the fitted model, with Satterthwaite's or Kenward and Roger's degrees of freedom."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
-from jax import Array
-
-from gsmixed.engine.optimise import Minimum
-
-_Parts = TypeVar("_Parts")
-
-
-class Profile(NamedTuple):
-    """Generalised least squares at given variance parameters. V is relative to σ²."""
-
-    logdet: Array  # log|V|, and for REML log|XᵀV⁻¹X| too
-    rss: Array  # residual sum of squares in the metric V⁻¹
-    residual_df: Array  # observations, and for REML less the fixed effects
-    coefficients: Array  # (p,)
-    covariance: Array  # (p, p) (XᵀV⁻¹X)⁻¹
-
-    @property
-    def residual_variance(self) -> Array:
-        return self.rss / self.residual_df
-
-    @property
-    def criterion(self) -> Array:
-        """-2 times the log-likelihood, with σ² at its optimum."""
-        return self.logdet + self.residual_df * (1 + jnp.log(2 * jnp.pi * self.residual_variance))
-
-
-class Fit(NamedTuple):
-    """One model, or a stack. Coefficients are those of orthonormal columns."""
-
-    converged: Array
-    criterion: Array
-    residual_variance: Array
-    parameters: Array  # (k,)
-    coefficients: Array  # (p,)
-    covariance: Array  # (p, p)
-    sensitivity: Array  # (k + 1, p, p) of the covariance, to independent errors in the variances, each of variance 2
+from gsmixed.batch.namespaces import Array, namespace
+from gsmixed.engine.likelihood import Fit
+from gsmixed.engine.linalg import dot, inverse_and_logdet, matvec, symmetric_eigen
 
 
 class WaldTest(NamedTuple):
-    estimate: Array  # (f,)
-    covariance: Array  # (f, f)
+    estimate: Array  # (..., f)
+    covariance: Array  # (..., f, f)
     f: Array
-    df: Array  # Satterthwaite's
-    cautious_df: Array  # lower, if a joint test also leans on estimated correlations
+    df: Array
 
 
-def conclude(profile_at: Callable[[Array], tuple[Profile, _Parts]], minimum: Minimum) -> tuple[Fit, _Parts]:
-    """The fit, which is NaN unless it converged, and whatever else `profile_at` gives there."""
-
-    def covariance_at(parameters: Array) -> tuple[Array, tuple[Profile, _Parts]]:
-        profile, parts = profile_at(parameters)
-        return profile.residual_variance * profile.covariance, (profile, parts)
-
-    def along(direction: Array) -> tuple[Array, Array, tuple[Profile, _Parts]]:
-        return jax.jvp(covariance_at, (minimum.point,), (direction,), has_aux=True)
-
-    covariance, changes, (profile, parts) = jax.vmap(along, out_axes=(None, 0, None))(minimum.whitening)
-    sensitivity = jnp.concatenate([covariance[None] / jnp.sqrt(profile.residual_df), changes])
-    results = (
-        profile.criterion,
-        profile.residual_variance,
-        minimum.point,
-        profile.coefficients,
-        covariance,
-        sensitivity,
-    )
-    return Fit(minimum.converged, *(jnp.where(minimum.converged, each, jnp.nan) for each in results)), parts
-
-
-def wald_test(fit: Fit, contrasts: Any) -> WaldTest:
-    """Test that `contrasts` (f, p) of the coefficients are all zero, on JAX or NumPy arrays.
+def wald_test(fit: Fit, contrasts: Array, rank: Array | None = None) -> WaldTest:
+    """Test that `contrasts` (f, p) of the coefficients are all zero. Its first `rank` rows are orthonormal, the rest 0.
 
     With orthonormal rows, the df of a joint test do not depend on how the model is coded.
     """
-    xp: Any = fit.coefficients.__array_namespace__()
-    f = len(contrasts)
+    xp = namespace(fit.coefficients, contrasts)
+    rank = len(contrasts) if rank is None else rank
     estimate, covariance = fit.coefficients @ contrasts.T, contrasts @ fit.covariance @ contrasts.T
-    rows = whitener(covariance) @ contrasts
+    variances, vectors = symmetric_eigen(covariance + xp.diag(xp.arange(len(contrasts)) >= rank))
+    rows = (vectors.mT / xp.sqrt(variances)[..., None]) @ contrasts  # independent, of variance 1
     relative = rows[..., None, :, :] @ fit.sensitivity @ rows.mT[..., None, :, :]
-    row_df = 1 / (xp.diagonal(relative, axis1=-2, axis2=-1) ** 2).sum(-2)
-    # The F distribution whose mean is that of the rows' squared t statistics. That mean is
-    # infinite once a row has 2 df or fewer; the smallest df continues the curve.
-    smallest = row_df.min(-1)
-    df = xp.where(smallest > 2, 2 + 1 / (1 / xp.maximum(row_df - 2, 1e-12)).mean(-1), smallest)
-    statistic = ((rows @ fit.coefficients[..., None]) ** 2).sum((-2, -1)) / f
-    # Kenward and Roger's mean of F, which counts the errors in the rows' correlations too.
-    return WaldTest(estimate, covariance, statistic, df, xp.minimum(df, f / (relative**2).sum((-3, -2, -1))))
+    standardised = matvec(rows, fit.coefficients)
+    if fit.adjusted_covariance is None:
+        return WaldTest(estimate, covariance, dot(standardised, standardised) / rank, satterthwaite_df(relative, rank))
+    precision = inverse_and_logdet(rows @ fit.adjusted_covariance @ rows.mT)[0]
+    scale, df = kenward_roger_df(relative)
+    f = scale * dot(standardised, matvec(precision, standardised)) / rank
+    return WaldTest(estimate, contrasts @ fit.adjusted_covariance @ contrasts.T, f, df)
 
 
-def whitener(covariance: Any) -> Any:
-    """Rows that turn (..., f, f) covariances into the identity. A failed fit's stay NaN."""
-    xp = covariance.__array_namespace__()
-    if covariance.shape[-1] == 1:
-        return covariance**-0.5
-    variances, vectors = xp.linalg.eigh(xp.nan_to_num(covariance))
-    return vectors.mT / xp.sqrt(variances[..., None] + 0 * covariance)
+def satterthwaite_df(relative: Array, rank: Array) -> Array:
+    """Those of the F distribution whose mean is that of the rows' squared t statistics, as in lmerTest.
+
+    `relative` (..., errors, f, f) is the sensitivity of the rows' covariance.
+    """
+    xp = namespace(relative)
+    inverse_df = (xp.diagonal(relative, axis1=-2, axis2=-1) ** 2).sum(-2)
+    # That mean is infinite once a row has 2 df or fewer; the smallest df continues the curve.
+    smallest = 1 / inverse_df.max(-1)
+    excess = (inverse_df / xp.maximum(1 - 2 * inverse_df, 1e-12)).sum(-1) / rank
+    return xp.where(smallest > 2, 2 + 1 / excess, smallest)
+
+
+def kenward_roger_df(relative: Array) -> tuple[Array, Array]:
+    """The factor on F, and its denominator df (Kenward and Roger 1997, section 4)."""
+    xp, q = namespace(relative), relative.shape[-1]
+    a1 = 2 * (xp.trace(relative, axis1=-2, axis2=-1) ** 2).sum(-1)
+    a2 = 2 * (relative**2).sum((-3, -2, -1))
+    if q == 1:
+        return xp.ones_like(a2), 2 / a2
+    b, g = (a1 + 6 * a2) / (2 * q), ((q + 1) * a1 - (q + 4) * a2) / ((q + 2) * a2)
+    c1, c2, c3 = (c / (3 * q + 2 * (1 - g)) for c in (g, q - g, q + 2 - g))
+    ratio = ((1 - a2 / q) / (1 - c2 * b)) ** 2 * (1 + c1 * b) / (1 - c3 * b)
+    df = 4 + (q + 2) / (ratio - 1)
+    return xp.where(xp.abs(df - 2) < 1e-2, 1.0, df * (1 - a2 / q) / (df - 2)), df

@@ -1,25 +1,21 @@
-"""The likelihood, fit and tests of a single mixed model, as pure functions. docs/engine.md is their manual.
+"""The likelihood, fit and tests of a single mixed model, as pure functions. docs/engine.md is their manual."""
 
-Cross-products are formed once. An evaluation eliminates each level's block, then the crossed effects.
-"""
-
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
-from jax import Array
-from jax.scipy.linalg import block_diag
-from jax.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike
 
-from gsmixed.engine.covariance import apply_root, root_parameters, roots
-from gsmixed.engine.design import Design
-from gsmixed.engine.inference import Fit, Profile, conclude, wald_test
-from gsmixed.engine.linalg import inverse_and_logdet, matmul, matvec, quadratic_and_logdet
-from gsmixed.engine.optimise import minimise
+from gsmixed.batch.namespaces import Array, load_jax, namespace, tree_map
+from gsmixed.engine.covariance import RandomTerm, term_matrices, variances_of
+from gsmixed.engine.design import Design, arrange, cross_products, normalised, orthonormal
+from gsmixed.engine.fitting import Inference, Model, Problem, fit_problems
+from gsmixed.engine.inference import wald_test
+from gsmixed.engine.likelihood import Fit, criterion_of
+from gsmixed.engine.linalg import combine, inverse_and_logdet
+from gsmixed.engine.solver import Solution, block_effects
 from gsmixed.errors import InputError
-
-_RIDGE = 1e-3  # a level may have fewer observations than effects
-_FLOOR = 0.03  # of a starting variance
 
 
 class ModelFit(NamedTuple):
@@ -44,188 +40,118 @@ class TestResult(NamedTuple):
     pvalue: Array
 
 
-class _Products(NamedTuple):
-    """The c columns are the crossed effects', the fixed ones, and the response less `offset`'s fit."""
-
-    gram: Array  # (b, b, levels)
-    cross: Array  # (b, c, levels)
-    total: Array  # (c, c)
-    offset: Array  # (p,)
-    n_seen: Array
-    log_weights: Array
-    estimable: Array
+def random_term(groups: ArrayLike, columns: ArrayLike | None = None) -> RandomTerm:
+    """lme4's `(columns | groups)`: (n,) labels, and (n, k) columns, by default an intercept."""
+    codes = np.unique(np.asarray(groups), return_inverse=True)[1]
+    effects = np.ones(len(codes)) if columns is None else np.asarray(columns, float)
+    return RandomTerm(codes, effects.reshape(len(effects), 1, -1))
 
 
-class _Parts(NamedTuple):
-    gains: Array  # (b, c, levels)
-    reduced: Array  # (c, c) with the blocks eliminated
+def build_design(fixed: ArrayLike, terms: Sequence[RandomTerm], reml: bool = True) -> Design:
+    """`fixed` is (n, p). This step runs in NumPy, outside `jit`."""
+    load_jax()  # the result is a pytree
+    basis, to_fixed = orthonormal(np.asarray(fixed, float), "fixed columns")
+    if not terms or any(len(term.codes) != len(basis) or len(term.effects) != len(basis) for term in terms):
+        raise InputError(f"Give at least one random term, each with a row for all {len(basis):,} observations.")
+    scaled, to_terms = zip(*map(normalised, terms), strict=True)
+    return replace(arrange(basis, scaled, reml), to_fixed=to_fixed, to_terms=to_terms)
 
 
 def criterion(parameters: Array, design: Design, response: ArrayLike, weights: ArrayLike | None = None) -> Array:
     """-2 times the log-likelihood, with the fixed effects and σ² at their optimum."""
-    return _profile(parameters, _cross_products(design, response, weights), design)[0].criterion + _log_volume(design)
+    model, (problem, _) = _model(design), _problem(design, *_as_batch(design, response, weights))
+    solution = model.solve(load_jax().numpy.asarray(parameters)[None], problem)
+    return criterion_of(solution.logdet, solution.rss, model.df(problem))[0] + log_volume(design)
 
 
 def fit(design: Design, response: ArrayLike, weights: ArrayLike | None = None) -> ModelFit:
     """`response` is (n,), and NaN where it is missing. `weights` are precisions."""
-    return _fit(design, _cross_products(design, response, weights))
+    return tree_map(lambda leaf: leaf[0], fit_batch(*_as_batch(design, response, weights), design, "satterthwaite"))
 
 
-def fit_chunk(responses: Array, weights: Array | None, design: Design) -> ModelFit:
-    """Without weights, no cell may be missing: the design's own products are then formed once."""
-    return jax.vmap(lambda y, w: _fit(design, _cross_products(design, y, w, weights is None)))(responses, weights)
+def test(design: Any, fitted: Any, contrasts: ArrayLike) -> TestResult:
+    """Satterthwaite's test that the (f, p) `contrasts` of the coefficients are all zero.
 
-
-def test(design: Design, fitted: ModelFit, contrasts: ArrayLike) -> TestResult:
-    """Satterthwaite's test that the (f, p) `contrasts` of the coefficients are all zero."""
-    given = jnp.atleast_2d(jnp.asarray(contrasts, float))
-    wald = wald_test(fitted.orthonormal, jnp.linalg.qr((given @ design.to_fixed).T).Q.T)
-    pvalue = jax.scipy.special.betainc(wald.df / 2, len(given) / 2, wald.df / (wald.df + len(given) * wald.f))
-    se = jnp.sqrt(((given @ fitted.covariance) * given).sum(-1))
+    Rows that others imply add nothing.
+    """
+    jax = load_jax()
+    xp, given = jax.numpy, jax.numpy.atleast_2d(jax.numpy.asarray(contrasts, float))
+    rows = given @ design.to_fixed
+    rows /= xp.maximum(xp.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+    _, lengths, directions = xp.linalg.svd(rows, full_matrices=False)
+    rank = (lengths > 1e-12).sum()
+    wald = wald_test(fitted.orthonormal, directions * (lengths > 1e-12)[:, None], rank)
+    pvalue = jax.scipy.special.betainc(wald.df / 2, rank / 2, wald.df / (wald.df + rank * wald.f))
+    se = xp.sqrt(((given @ fitted.covariance) * given).sum(-1))
     return TestResult(fitted.coefficients @ given.T, se, wald.f, wald.df, pvalue)
 
 
-def _fit(design: Design, products: _Products) -> ModelFit:
-    def profile_at(parameters: Array) -> tuple[Profile, _Parts]:
-        return _profile(parameters, products, design)
-
-    start = jnp.where(products.estimable, _moment_start(products, design), jnp.nan)
-    minimum = minimise(lambda parameters: profile_at(parameters)[0].criterion, start[None])
-    fitted, parts = conclude(profile_at, minimum)
-    term_roots = roots(fitted.parameters, design.widths)
-    factors = [matmul(to_term, root) for to_term, root in zip(design.to_terms, term_roots, strict=True)]
+def fit_batch(responses: Array, weights: Array | None, design: Design, inference: Inference) -> ModelFit:
+    """`responses` are (problems, n). Without `weights`, no cell may be missing."""
+    problem, offset = _problem(design, responses, weights)
+    fitted, solution = fit_problems(_model(design), problem, inference)
+    fitted = fitted._replace(coefficients=fitted.coefficients + offset)
+    roots = term_matrices(fitted.parameters, design.widths)
+    factors = [to_term @ root for to_term, root in zip(design.to_terms, roots, strict=True)]
     return ModelFit(
         fitted.converged,
-        fitted.criterion + _log_volume(design),
-        matvec(design.to_fixed, fitted.coefficients),
-        matmul(matmul(design.to_fixed, fitted.covariance), design.to_fixed.T),
+        fitted.criterion + log_volume(design),
+        fitted.coefficients @ design.to_fixed.T,
+        design.to_fixed @ fitted.covariance @ design.to_fixed.T,
         fitted.residual_variance,
-        [fitted.residual_variance * matmul(factor, factor.T) for factor in factors],
-        _blups(term_roots, fitted.coefficients - products.offset, parts, design),
+        [fitted.residual_variance[:, None, None] * (factor @ factor.mT) for factor in factors],
+        _blups(fitted, solution, design),
         fitted.parameters,
         fitted,
     )
 
 
-def _cross_products(
-    design: Design, response: ArrayLike, weights: ArrayLike | None, complete: bool = False
-) -> _Products:
+def double_precision(values: ArrayLike) -> Array:
+    jax = load_jax()
     if not jax.config.read("jax_enable_x64"):
         raise InputError("The engine needs double precision. Call it inside `with jax.enable_x64():`, outside any jit.")
-    values, fixed = jnp.asarray(response, float), jnp.asarray(design.fixed)
+    return jax.numpy.asarray(values, float)
+
+
+def log_volume(design: Design) -> Array:
+    """What the given columns' scale adds to the REML criterion."""
+    xp = namespace(design.to_fixed)
+    return -2 * design.reml * xp.log(xp.abs(xp.diag(design.to_fixed))).sum()
+
+
+def _as_batch(design: Design, response: ArrayLike, weights: ArrayLike | None) -> tuple[Array, Array]:
+    values = double_precision(response)
     if values.shape != design.codes.shape:
         raise InputError(f"The response has shape {values.shape}, not {design.codes.shape}. Use vmap for several.")
-    precisions = jnp.ones_like(design.codes, float) if weights is None else jnp.asarray(weights, float)
-    precisions = precisions if complete else jnp.where(jnp.isnan(values), 0.0, precisions)
-    seen = precisions > 0
-    values = jnp.where(seen, values, 0.0)
-    inverse = inverse_and_logdet((fixed * seen) @ fixed.T)[0]
-    offset = matvec(inverse, fixed @ values)  # least squares first, so that no large sums cancel
-    residuals = (values - offset @ fixed) * seen
-
-    def by_level(rows: Array) -> Array:
-        pairs = (design.blocked * precisions).T[:, :, None] * rows.T[:, None]
-        return jnp.moveaxis(jax.ops.segment_sum(pairs, design.codes, design.levels), 0, -1)
-
-    columns = jnp.concatenate([design.crossed, fixed])
-    with_response = (columns @ (precisions * residuals))[:, None]
-    own = (precisions * residuals**2).sum()
-    varies = (residuals**2).sum() > 1e-24 * (values**2).sum()
-    return _Products(
-        gram=by_level(jnp.asarray(design.blocked)),
-        cross=jnp.concatenate([by_level(columns), by_level(residuals[None])], axis=1),
-        total=jnp.block([[(columns * precisions) @ columns.T, with_response], [with_response.T, own]]),
-        offset=offset,
-        n_seen=seen.sum(dtype=float),
-        log_weights=jnp.log(jnp.where(seen, precisions, 1.0)).sum(),
-        estimable=varies & (jnp.abs(inverse).max() < 1e10) & (seen.sum() > len(fixed)) & (precisions >= 0).all(),
-    )
+    return values[None], double_precision(np.ones(values.shape) if weights is None else weights)[None]
 
 
-def _profile(parameters: Array, products: _Products, design: Design) -> tuple[Profile, _Parts]:
-    term_roots = roots(parameters, design.widths)
-    blocks = zip(term_roots, design.shapes, design.is_blocked, strict=True)
-    root = block_diag(*(jnp.kron(root, jnp.eye(shape[2])) for root, shape, blocked in blocks if blocked))[..., None]
-    inner, logdets = inverse_and_logdet(jnp.eye(len(root))[..., None] + _stacked(_stacked(root, products.gram), root))
-    gains = _stacked(_stacked(_stacked(root, inner), root), products.cross)
-    reduced = products.total - jnp.einsum("bil,bjl->ij", products.cross, gains)
-
-    s, p = len(design.crossed), len(design.fixed)
-    logdet, rest = logdets.sum() - products.log_weights, reduced[s:, s:]
-    if s:
-        matrix, scaled = _crossed_system(term_roots, reduced, design)
-        explained, crossed_logdet = quadratic_and_logdet(matrix, scaled)
-        logdet, rest = logdet + crossed_logdet, rest - explained
-    covariance, fixed_logdet = inverse_and_logdet(rest[:p, :p])
-    coefficients = matvec(covariance, rest[:p, p])
-    fitted = Profile(
-        logdet=logdet + fixed_logdet * design.reml,
-        rss=rest[p, p] - (coefficients * rest[:p, p]).sum(),
-        residual_df=products.n_seen - p * design.reml,
-        coefficients=coefficients + products.offset,
-        covariance=covariance,
-    )
-    return fitted, _Parts(gains, reduced)
+def _model(design: Design) -> Model:
+    return Model(design.patterns, design.widths, len(design.to_fixed), design.reml)
 
 
-def _stacked(left: Array, right: Array) -> Array:
-    """A product for each level, written out so that it runs along the levels."""
-    return sum((left[:, place, None] * right[place] for place in range(1, len(right))), left[:, 0, None] * right[0])
+def _problem(design: Design, values: Array, weights: Array | None) -> tuple[Problem, Array]:
+    xp, fixed = namespace(values), design.fixed
+    if weights is not None:
+        weights = xp.where(xp.isnan(values), 0.0, weights)
+        values = xp.where(weights > 0, values, 0.0)
+    products, offset = cross_products(design, values, weights)
+    weights = xp.ones_like(values[:1]) if weights is None else weights
+    seen = weights > 0
+    inverse, logdet = inverse_and_logdet((fixed * seen[:, None]) @ fixed.T)
+    n_seen, varies = seen.sum(1, dtype=float), products.total[:, -1, -1] > 1e-24 * (weights * values**2).sum(1)
+    estimable = (xp.abs(inverse).max((1, 2)) < 1e10) & xp.isfinite(logdet) & (n_seen > len(fixed))
+    typical = xp.where(varies & estimable & (weights >= 0).all(1), weights.sum(1) / n_seen, np.nan)
+    return Problem(products, n_seen, xp.log(xp.where(seen, weights, 1.0)).sum(1), typical), offset
 
 
-def _scale_crossed(term_roots: list[Array], rows: Array, design: Design) -> Array:
-    """The crossed effects' (s, ...) rows, each term's times its root."""
-    scaled, start = [], 0
-    for root, (k, levels, copies), blocked in zip(term_roots, design.shapes, design.is_blocked, strict=True):
-        if not blocked:
-            scaled.append(apply_root(root, rows[start : start + k * levels * copies].reshape(k, -1, *rows.shape[1:])))
-            start += k * levels * copies
-    return jnp.concatenate([rows[:0], *scaled])
-
-
-def _crossed_system(term_roots: list[Array], reduced: Array, design: Design) -> tuple[Array, Array]:
-    s = len(design.crossed)
-    scaled = _scale_crossed(term_roots, reduced[:s], design)
-    return jnp.eye(s) + _scale_crossed(term_roots, scaled[:, :s].T, design), scaled[:, s:]
-
-
-def _blups(term_roots: list[Array], coefficients: Array, parts: _Parts, design: Design) -> list[Array]:
-    to_residual = jnp.append(-coefficients, 1.0)
-    matrix, scaled = _crossed_system(term_roots, parts.reduced, design)
-    crossed = _scale_crossed(term_roots, inverse_and_logdet(matrix)[0] @ (scaled @ to_residual), design)
-    remaining: list[Any] = [crossed, (parts.gains * jnp.append(-crossed, to_residual)[:, None]).sum(1)]
+def _blups(fitted: Fit, solution: Solution, design: Design) -> list[Array]:
+    xp, patterns, count = namespace(fitted.criterion), design.patterns, len(fitted.criterion)
+    variances = variances_of(fitted.parameters, design.widths)[:, patterns.order[: len(patterns.blocked)]]
+    crossed = xp.where(fitted.converged[:, None], solution.effects, np.nan)[..., None]
+    remaining = [crossed, block_effects(combine(variances, patterns.blocked), solution)]
     blups = []
     for (k, levels, copies), blocked, to_term in zip(design.shapes, design.is_blocked, design.to_terms, strict=True):
-        own, remaining[blocked] = jnp.split(remaining[blocked], [k * copies * (1 if blocked else levels)])
-        own = own.reshape(k, copies, levels).mT if blocked else own
-        blups.append(matmul(to_term, own.reshape(k, -1)).T)
+        own, remaining[blocked] = xp.split(remaining[blocked], [k * copies * (1 if blocked else levels)], axis=1)
+        blups.append(own.mT.reshape(count, -1, k) @ to_term.T)
     return blups
-
-
-def _moment_start(products: _Products, design: Design) -> Array:
-    """From each level's own least squares. Crossed terms start with the variance of a typical blocked effect."""
-    identity = jnp.eye(len(products.gram))
-    typical = jnp.trace(products.gram).mean() / len(identity)  # the scale of the weights
-    inverse = inverse_and_logdet(products.gram + _RIDGE * typical * identity[..., None])[0]
-    scores = products.cross[:, -1]
-    effects, used = (inverse * scores).sum(1), (inverse * products.gram).sum()
-    everything = products.total[-1, -1]
-    left = jnp.maximum(everything - (effects * scores).sum(), 1e-6 * everything) / jnp.maximum(
-        products.n_seen - used, 1
-    )
-    # Shrunk toward the typical level, or those with few observations would swamp the rest.
-    inverse = inverse_and_logdet(products.gram + typical * identity[..., None])[0]
-    effects = 2 * (inverse * scores).sum(1)
-    between = (effects[:, None] * effects).mean(-1) / left - identity / typical
-    parts, start = [], 0
-    for (k, _, copies), blocked in zip(design.shapes, design.is_blocked, strict=True):
-        covariance = jnp.eye(k) * jnp.maximum(jnp.trace(between) / len(identity), 1 / typical)
-        if blocked:
-            own = between[start : start + k * copies, start : start + k * copies].reshape(k, copies, k, copies)
-            covariance, start = jnp.trace(own, axis1=1, axis2=3) / copies, start + k * copies
-        parts.append(root_parameters(covariance, _FLOOR / typical))
-    return jnp.concatenate(parts)
-
-
-def _log_volume(design: Design) -> Array:
-    return -2 * design.reml * jnp.log(jnp.abs(jnp.diag(design.to_fixed))).sum()

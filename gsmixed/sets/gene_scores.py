@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsmixed.arrays import Floats
-from gsmixed.batch.chunks import chunk_length
+from gsmixed.batch.chunks import even_slices
 from gsmixed.batch.parallel import in_parallel
 from gsmixed.engine.sandwich import Moments, Replication, Sandwich, box_df, unevenness
 
@@ -91,7 +91,6 @@ def gene_scores(
         return scores, information * kept, unit_scores[..., 0], residuals[..., 0], *np.where(kept, moments, 1)
 
     shared_share = shared.moments(directions).share
-    step = chunk_length(2 * shared.basis.size * f**0.5)
-    chunks = in_parallel(of_genes, [slice(start, start + step) for start in range(0, len(values), step)])
+    chunks = in_parallel(of_genes, even_slices(len(values), shared.basis.size * f**0.5), "Scoring the genes")
     scores, information, unit_scores, residuals, *own_moments = map(np.concatenate, zip(*chunks, strict=True))
     return GeneScores(scores, information, unit_scores, residuals, Moments(*own_moments), shared, directions)

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 import pandas as pd
 import timing
+from gsmixed.engine.layout import RandomTerm, build_layout
 
 import gsmixed as gs
 from gsmixed.engine import compiling, summaries
-from gsmixed.engine.layout import RandomTerm, build_layout
 from gsmixed.engine.likelihood import profile
 
 

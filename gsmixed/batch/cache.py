@@ -82,7 +82,9 @@ def _load(file: Path | None, device: Any) -> Any:
     with suppress(OSError, jax.errors.JaxRuntimeError):
         if file and (stored := file.read_bytes())[:_DIGEST] == hashlib.sha256(stored[_DIGEST:]).digest():
             os.utime(file)
-            return serialize_executable.deserialize_and_load(*pickle.loads(stored[_DIGEST:]), execution_devices=[device])
+            return serialize_executable.deserialize_and_load(
+                *pickle.loads(stored[_DIGEST:]), execution_devices=[device]
+            )
     return None
 
 

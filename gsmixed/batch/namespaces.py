@@ -48,7 +48,9 @@ def select(condition: Array, if_true: _Tree, if_false: _Tree) -> _Tree:
     xp = namespace(condition)
     if xp is np and condition.all():
         return if_true
-    return tree_map(lambda one, other: xp.where(condition.reshape(-1, *[1] * (one.ndim - 1)), one, other), if_true, if_false)
+    return tree_map(
+        lambda one, other: xp.where(condition.reshape(-1, *[1] * (one.ndim - 1)), one, other), if_true, if_false
+    )
 
 
 def take(tree: _Tree, problems: Any) -> _Tree:
@@ -56,7 +58,9 @@ def take(tree: _Tree, problems: Any) -> _Tree:
     return tree_map(lambda leaf: leaf if len(leaf) == 1 else leaf[problems], tree)
 
 
-def iterate(step: Callable[[_Tree, Any], _Tree], unfinished: Callable[[_Tree], Array], state: _Tree, data: Any) -> _Tree:
+def iterate(
+    step: Callable[[_Tree, Any], _Tree], unfinished: Callable[[_Tree], Array], state: _Tree, data: Any
+) -> _Tree:
     """Applies `step(state, data)` to each problem until it is finished.
 
     Under JAX this is a `while_loop` that carries finished problems along. Under NumPy they drop out.
@@ -64,7 +68,9 @@ def iterate(step: Callable[[_Tree, Any], _Tree], unfinished: Callable[[_Tree], A
     active = unfinished(state)
     if namespace(active) is not np:
         return load_jax().lax.while_loop(
-            lambda state: unfinished(state).any(), lambda state: select(unfinished(state), step(state, data), state), state
+            lambda state: unfinished(state).any(),
+            lambda state: select(unfinished(state), step(state, data), state),
+            state,
         )
     final, places = tree_map(np.array, state), np.arange(len(active))
     while active.any():

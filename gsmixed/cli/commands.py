@@ -35,7 +35,10 @@ def mixed(
     by: Annotated[list[str] | None, option("Do so at each value of this column.")] = None,
     gene_covariance: Annotated[Literal["eigen", "studentized", "none"], option("Term for correlated genes.")] = "eigen",
     scale: Scale = True,
-    df: Annotated[Literal["capped", "satterthwaite", "containment"], option("Degrees of freedom.")] = "capped",
+    df: Annotated[
+        Literal["robust", "capped", "satterthwaite", "containment"], option("The test. 'capped' is 'robust'.")
+    ] = "robust",
+    exact: Annotated[bool | None, option("Fit weights and missing cells by the exact likelihood.")] = None,
     permutations: Annotated[int, option("Take p-values from this many refits under permutation.")] = 0,
     seed: Seed = 0,
     adjust: Annotated[Literal["bh", "by", "holm", "maxt"], option(_ADJUST)] = "bh",
@@ -50,6 +53,7 @@ def mixed(
             gene_covariance=None if gene_covariance == "none" else gene_covariance,
             scale=scale,
             df=df,
+            exact=exact,
             permutations=permutations,
             seed=seed,
             adjust=adjust,
@@ -100,12 +104,13 @@ def fisher(
     inputs: Inputs,
     outputs: Outputs,
     threshold: Annotated[float, option("Select genes with p below this.")] = 0.05,
+    method: Annotated[Literal["correlated", "exact"], option("Allow for correlated genes, or not.")] = "correlated",
     adjust: Annotated[Literal["bh", "by", "holm"], option(_ADJUST)] = "bh",
 ) -> None:
     """Is a set rich in changed genes? Fisher's exact test."""
     outputs.check(inputs.files)
     with working():
-        result = gs.fisher(**inputs.arguments(), threshold=threshold, adjust=adjust)
+        result = gs.fisher(**inputs.arguments(), threshold=threshold, method=method, adjust=adjust)
     outputs.deliver(result)
 
 

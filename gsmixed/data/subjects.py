@@ -1,6 +1,7 @@
 """Finds the column that tells which samples come from one subject, from the structure of the sample table."""
 
 import re
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,30 +10,109 @@ import pandas as pd
 from gsmixed.arrays import Indices
 from gsmixed.data.samples import column
 
-# A name is never enough: it only settles what the structure leaves open.
-_SUBJECT_WORD = re.compile(
-    r"subj|patient|donor|individual|participant|volunteer|animal|person|"
-    r"(?<![a-z])(pat|pt|pid|ptid|mouse|mice|rat|child|culture)(id|no|number)?(?![a-z])"
+# Names only settle what the structure leaves open: a counter of replicates looks like a subject in every arm.
+_SUBJECT = re.compile(
+    r"(.*[ _.]|u)?(subj(ect)?|patient|pat|pt|donor|individual|participant|person|volunteer|animal|mouse|rat|child)"
+    r"[ _.]?(id|no|nr|num|number|code|name)?|pid"
 )
-_TECHNICAL_WORD = re.compile(r"batch|lane|plate|chip|slide|flowcell|plex|(?<![a-z])(bio|tech)?(rep|run|copy)")
-_FEWEST_UNNAMED = 4  # fewer levels than this are as likely to be groups or replicates
+_TECHNICAL = re.compile(r"batch|lane|plate|chip|slide|flow.?cell|plex|rep|copy|^run")
+_CONDITION = re.compile(r"group|arm|treat|cond|dose|geno|strain|tissue|type|stage|phase|time|visit|^age")
+_VISIT = re.compile(r"a?visit.*|session|occasion")
+# Levels of a column with no telling name. Fewer are as likely to be groups or counters.
+_FEW, _SEVERAL, _MANY = 4, 6, 8
+
+Verdict = Literal["followed", "repeated", "doubtful"] | None
 
 
 class Candidates(NamedTuple):
-    evident: list[str]  # finest first
+    evident: str | None
     doubtful: list[str]
 
 
 def choose_subject(samples: pd.DataFrame, time: str | None, given: str | Literal[False] | None) -> str | None:
     if given is not None:
         return None if given is False else str(column(samples, given).name)
-    evident = subject_candidates(samples, time).evident
-    return evident[0] if len(evident) == 1 else None
+    return subject_candidates(samples, time).evident
 
 
-def subject_candidates(samples: pd.DataFrame, time: str | None) -> Candidates:
-    return Candidates([], [])
+def subject_candidates(
+    samples: pd.DataFrame, time: str | None, conditions: Collection[str] = (), covariates: Collection[str] = ()
+) -> Candidates:
+    """A formula, where there is one, says which columns are tested `conditions`, and which are `covariates`."""
+    codes = {name: _codes(samples[name]) for name in samples.columns if name != time}
+    repeating = {name: each for name, each in codes.items() if 1 < each.max() + 1 < np.count_nonzero(each >= 0)}
+    if named := [name for name in repeating if _SUBJECT.fullmatch(name.lower())]:
+        complete = all((codes[name] >= 0).all() for name in named)
+        return _only(_extremes(named, codes, finest=False)) if complete else Candidates(None, named)
+
+    timing = [time] if time else [name for name in codes if _VISIT.fullmatch(name.lower())][:1]
+    if not repeating or not (timing or conditions):
+        return Candidates(None, [])
+    visits = _crossed(*(_codes(samples[name]) for name in timing or conditions))
+    occasions = _crossed(visits, *(codes[name] for name in conditions if name in codes))
+    verdicts: dict[Verdict, list[str]] = {"followed": [], "repeated": [], "doubtful": [], None: []}
+    for name, own in repeating.items():
+        if name not in (*timing, *conditions) and (own >= 0).all() and _could_be_ids(samples[name], name in covariates):
+            others = [each for other, each in codes.items() if other != name and each.max() < own.max()]
+            verdict = _judge(name.lower(), own, visits, occasions, others, bool(timing), name in covariates)
+            verdicts[verdict if conditions or verdict != "repeated" else None].append(name)
+    evident = verdicts["followed"] or verdicts["repeated"]
+    return _only(_extremes(evident, codes, finest=True)) if evident else Candidates(None, verdicts["doubtful"])
 
 
-def codes_of(values: pd.Series) -> Indices:
+def _judge(
+    name: str, own: Indices, visits: Indices, occasions: Indices, others: list[Indices], timed: bool, modelled: bool
+) -> Verdict:
+    """Whether the levels are followed from one occasion to another, or are measured repeatedly on one."""
+    n, levels, sizes = len(own), own.max() + 1, np.bincount(own)
+    if levels < (_MANY if _CONDITION.search(name) else _FEW) or (sizes[own] > 1).mean() < 0.8:
+        return None
+    seen, seen_at_visits = (_crossed(own, each).max() + 1 for each in (occasions, visits))
+    if seen < 1.15 * levels:  # as with a library on several lanes
+        replicated = levels >= max(_SEVERAL, 1.5 * (occasions.max() + 1)) and sizes.max() <= 4
+        return "repeated" if replicated and not modelled and not _CONDITION.search(name) else None
+    if seen_at_visits < 0.4 * levels * (visits.max() + 1) and not (levels >= _MANY and seen_at_visits > 0.95 * n):
+        return None  # too sparse to be more than a coincidence, unless each has times of its own
+    if _TECHNICAL.search(name):
+        return "followed" if timed and not modelled and n < 1.15 * seen_at_visits else None
+    if n < 1.15 * seen:
+        return "followed"
+    if modelled:
+        return None
+    if any(_crossed(own, occasions, other).max() + 1 == n for other in others):  # such as by arm, or by lane
+        return "followed" if levels >= _SEVERAL else "doubtful"
+    return "doubtful" if levels >= _SEVERAL and n <= 3 * seen else None
+
+
+def _could_be_ids(values: pd.Series, modelled: bool) -> bool:
+    """Numbers that count up or are large could be; ages and doses could not."""
+    if values.dtype.kind not in "fiu":
+        return values.dtype.kind not in "mMb"
+    distinct = values.unique()
+    counting = np.ptp(distinct) < 1.5 * len(distinct) and (distinct.min() <= 1 or not modelled)
+    return bool((distinct % 1 == 0).all() and (counting or distinct.min() > 100))
+
+
+def _extremes(names: list[str], codes: dict[str, Indices], finest: bool) -> list[str]:
+    """Of columns that are nested in each other, only the finest or the coarsest."""
+    kept: list[str] = []
+    for name in sorted(names, key=lambda name: codes[name].max() * (-1 if finest else 1)):
+        if not any(_crossed(codes[name], codes[k]).max() == max(codes[name].max(), codes[k].max()) for k in kept):
+            kept.append(name)
+    return kept
+
+
+def _only(names: list[str]) -> Candidates:
+    return Candidates(names[0], []) if len(names) == 1 else Candidates(None, names)
+
+
+def _codes(values: pd.Series) -> Indices:
+    """-1 where a cell is empty."""
     return np.asarray(pd.factorize(values)[0], np.intp)
+
+
+def _crossed(*codes: Indices) -> Indices:
+    combined = np.zeros(len(codes[0]), np.intp)
+    for each in codes:
+        combined = np.unique(combined * (len(each) + 1) + each + 1, return_inverse=True)[1]
+    return combined

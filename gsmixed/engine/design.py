@@ -69,13 +69,19 @@ def blocked_terms(terms: Sequence[RandomTerm], n_fixed: int) -> tuple[bool, ...]
 def arrange(fixed: Floats, terms: Sequence[RandomTerm], reml: bool = True) -> Design:
     """For orthonormal (n, p) `fixed` columns, and terms whose columns are of a length near 1 in each level."""
     (n, p), is_blocked = fixed.shape, blocked_terms(terms, fixed.shape[1])
-    blocked, crossed = ([t for t, flag in zip(terms, is_blocked, strict=True) if flag == side] for side in (True, False))
+    blocked, crossed = (
+        [t for t, flag in zip(terms, is_blocked, strict=True) if flag == side] for side in (True, False)
+    )
     shapes = tuple((term.width, term.levels, term.effects.shape[1]) for term in terms)
     return Design(
         blocked=np.vstack([np.empty((0, n)), *(term.effects.reshape(n, -1).T for term in blocked)]),
         codes=blocked[0].codes if blocked else np.zeros(n, np.intp),
         columns=np.vstack([*(term.columns.reshape(n, -1).T for term in crossed), fixed.T]),
-        patterns=solver_patterns([(k, copies * (1 if b else levels)) for (k, levels, copies), b in zip(shapes, is_blocked, strict=True)], is_blocked, p),
+        patterns=solver_patterns(
+            [(k, copies * (1 if b else levels)) for (k, levels, copies), b in zip(shapes, is_blocked, strict=True)],
+            is_blocked,
+            p,
+        ),
         to_fixed=np.eye(p),
         to_terms=tuple(np.eye(term.width) for term in terms),
         shapes=shapes,

@@ -66,7 +66,13 @@ def scoring_step(derivatives: Derivatives, df: Array, variances: Array) -> tuple
 def fit_at(minimum: Minimum, logdet: Array, rss: Array, df: Array, coefficients: Array, covariance: Array) -> Fit:
     """`covariance` is relative to σ²."""
     xp, residual = namespace(rss), rss / df
-    results = (criterion_of(logdet, rss, df), residual, minimum.point, coefficients, residual[:, None, None] * covariance)
+    results = (
+        criterion_of(logdet, rss, df),
+        residual,
+        minimum.point,
+        coefficients,
+        residual[:, None, None] * covariance,
+    )
     failed = tree_map(lambda result: xp.full_like(result, np.nan), results)
     return Fit(minimum.converged, *select(minimum.converged, results, failed))
 

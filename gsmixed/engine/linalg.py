@@ -59,7 +59,9 @@ def stack_product(left: Array, right: Array) -> Array:
     if left.shape[2] > _SMALL:
         sides = (xp.moveaxis(side, 3, 1) for side in (left, right))
         return xp.moveaxis(xp.matmul(*(map(np.ascontiguousarray, sides) if xp is np else sides)), 1, 3)
-    return np.einsum("...ijl,...jkl->...ikl", left, right) if xp is np else (left[:, :, :, None] * right[:, None]).sum(2)
+    return (
+        np.einsum("...ijl,...jkl->...ikl", left, right) if xp is np else (left[:, :, :, None] * right[:, None]).sum(2)
+    )
 
 
 def times_stack(matrix: Array, stack: Array) -> Array:
@@ -131,7 +133,9 @@ def symmetric_eigen(matrix: Array) -> tuple[Array, Array]:
         first, second, both = matrix[..., 0, 0], matrix[..., 1, 1], matrix[..., 0, 1]
         angle, radius = xp.arctan2(2 * both, first - second) / 2, xp.hypot(both, (first - second) / 2)
         cos, sin, middle = xp.cos(angle), xp.sin(angle), (first + second) / 2
-        return xp.stack([middle + radius, middle - radius], -1), xp.stack([cos, -sin, sin, cos], -1).reshape(matrix.shape)
+        return xp.stack([middle + radius, middle - radius], -1), xp.stack([cos, -sin, sin, cos], -1).reshape(
+            matrix.shape
+        )
     if xp is np:
         finite = np.isfinite(matrix).all(axis=(-2, -1))
         values, vectors = np.linalg.eigh(np.where(finite[..., None, None], matrix, 0))

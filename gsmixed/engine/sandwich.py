@@ -147,35 +147,23 @@ class Sandwich:
         df = len(kept) - np.count_nonzero(_eigh(self.blocks.products(major, major))[0] >= least) - fitted.shape[1]
         return ((kept - fitted @ (fitted.T @ kept)) ** 2).sum(axis=0) * (df > 0), float(df)
 
-    def moments(self, directions: Floats, variances: Floats | None = None) -> Moments:
-        """`variances` (rows,) are those of the whitened errors, if they are known to differ."""
+    def score_covariances(self, directions: Floats, variances: Floats | None = None) -> "ScoreCovariances":
+        """Under the working model. `variances` (rows,) are those of the whitened errors, if they are known to differ."""
         influence, tested = self.adjusted_basis @ directions, self.basis @ directions
-        fitted = self.blocks.products(self.basis, influence)  # (B, units, c, f)
-        # Unit s's scores have covariance own[s] - left[s]ᵀ right[s] with its own, and -left[s]ᵀ right[t] with t's.
+        fitted = self.blocks.products(self.basis, influence)
         if variances is None:
-            own, true, left, right = self.blocks.products(influence, influence), tested.mT @ tested, fitted, fitted
-        else:
-            noisy_basis, noisy = variances[:, None] * self.basis, variances[:, None] * influence
-            own, true = self.blocks.products(influence, noisy), tested.mT @ (variances[:, None] * tested)
-            half = self.blocks.products(self.basis, noisy) - (self.basis.mT @ noisy_basis)[:, None] @ fitted / 2
-            left, right = np.concatenate([fitted, half], axis=2), np.concatenate([half, fitted], axis=2)
-        lost = left.mT @ right
-        expected = (own - lost).sum(axis=1)
-        trace, true_trace = np.einsum("bff->b", expected), np.einsum("bff->b", true)
-        count, units, width, f = left.shape
-        by_estimate = [side.mT.reshape(count, units * f, width) for side in (left, right)]
-        squares = (own * (own - 2 * lost)).sum(axis=(1, 2, 3)) + _squared_norm(*by_estimate)
-        traces = squares
-        if f > 1:
-            own_trace, lost_trace = np.einsum("bkff->bk", own), np.einsum("bkff->bk", lost)
-            by_unit = [side.reshape(count, units, width * f) for side in (left, right)]
-            traces = (own_trace * (own_trace - 2 * lost_trace)).sum(axis=1) + _squared_norm(*by_unit)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            apparent = ((expected**2).sum(axis=(1, 2)) + traces + np.minimum(traces, squares)) / (
-                trace**2 + 2 * squares
-            )
-            share = np.where(trace > 1e-4 * true_trace, trace / true_trace, np.nan)
-            return Moments(share, np.maximum(trace**2 / squares, 1), concentration(true), apparent)
+            return ScoreCovariances(tested.mT @ tested, self.blocks.products(influence, influence), fitted, fitted)
+        noisy_basis, noisy = variances[:, None] * self.basis, variances[:, None] * influence
+        half = self.blocks.products(self.basis, noisy) - (self.basis.mT @ noisy_basis)[:, None] @ fitted / 2
+        return ScoreCovariances(
+            tested.mT @ (variances[:, None] * tested),
+            self.blocks.products(influence, noisy),
+            np.concatenate([fitted, half], axis=2),
+            np.concatenate([half, fitted], axis=2),
+        )
+
+    def moments(self, directions: Floats, variances: Floats | None = None) -> Moments:
+        return self.score_covariances(directions, variances).moments()
 
     def error_variances(self, mean_squares: Floats) -> Floats:
         """(rows,) variances that explain the residuals' `mean_squares`, for one shared working model."""
@@ -186,6 +174,38 @@ class Sandwich:
             expected = variances * (1 - 2 * leverage) + ((basis @ (basis.T * variances @ basis)) * basis).sum(axis=1)
             variances *= np.where(1 - leverage > _EXACT_FIT, mean_squares / np.maximum(expected, 1e-300), 1)
         return variances
+
+
+class ScoreCovariances(NamedTuple):
+    """The scores of units s and t have covariance -left[s]ᵀ right[t], and own[s] more if s is t."""
+
+    true: Floats  # (B, f, f) that of the estimates
+    own: Floats  # (B, units, f, f)
+    left: Floats  # (B, units, width, f)
+    right: Floats
+
+    def traces(self) -> tuple[Floats, Floats]:
+        """(B, units) the trace of each unit's covariance, and (B,) the summed squared traces between units."""
+        count, units, width, f = self.left.shape
+        left, right = (side.reshape(count, units, width * f) for side in (self.left, self.right))
+        lost = np.einsum("bki,bki->bk", left, right)
+        return np.einsum("bkff->bk", self.own) - lost, squared_norm(left, right) - (lost**2).sum(axis=1)
+
+    def moments(self) -> Moments:
+        true, own, left, right = self
+        (count, units, width, f), lost = left.shape, left.mT @ right
+        expected = (own - lost).sum(axis=1)
+        trace, true_trace = np.einsum("bff->b", expected), np.einsum("bff->b", true)
+        by_estimate = [side.mT.reshape(count, units * f, width) for side in (left, right)]
+        traces = squares = (own * (own - 2 * lost)).sum(axis=(1, 2, 3)) + squared_norm(*by_estimate)
+        if f > 1:
+            within, between = self.traces()
+            traces = (within**2).sum(axis=1) + between
+        with np.errstate(divide="ignore", invalid="ignore"):
+            apparent = (expected**2).sum(axis=(1, 2)) + traces + np.minimum(traces, squares)
+            share = np.where(trace > 1e-4 * true_trace, trace / true_trace, np.nan)
+            df = np.maximum(trace**2 / squares, 1)
+            return Moments(share, df, concentration(true), apparent / (trace**2 + 2 * squares))
 
 
 def concentration(covariance: Floats) -> Floats:
@@ -206,11 +226,12 @@ def box_df(moments: Moments, uneven: Floats) -> tuple[Floats, Floats]:
     return 1 / found, np.maximum(moments.df * moments.concentration / found, 1)
 
 
-def _squared_norm(left: Floats, right: Floats) -> Floats:
+def squared_norm(left: Floats, right: Floats) -> Floats:
     """Of left rightᵀ, by the smaller product."""
     if left.shape[1] <= left.shape[2]:
         return np.asarray(((left @ right.mT) ** 2).sum(axis=(1, 2)))
-    return np.asarray(((left.mT @ left) * (right.mT @ right)).sum(axis=(1, 2)))
+    gram = left.mT @ left
+    return np.asarray((gram * (gram if right is left else right.mT @ right)).sum(axis=(1, 2)))
 
 
 def _product(left: Floats, right: Floats) -> Floats:

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import factorial, prod
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmixed.arrays import Floats, Indices, new_directions
+from gsmixed.arrays import Floats, Indices
 from gsmixed.errors import InputError, examples
 from gsmixed.formula.columns import Coded, Coder, Columns
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.random_effects import grouping_columns, level_codes
-from gsmixed.formula.units import Subjects, repeated_subjects
-from gsmixed.study import Study
+from gsmixed.formula.units import Subjects
 
 MAX_PERMUTATIONS = 100_000_000
 
@@ -45,8 +45,7 @@ class Shuffle:
 
     def random(self, start: int, count: int, seed: tuple[int, ...]) -> Indices:
         """(count, units): whose values each unit takes."""
-        generator = np.random.Generator(np.random.PCG64(seed).advance(start * len(self.order)))
-        keys = generator.random((count, len(self.order))) + self.blocks[self.order]
+        keys = _uniform(seed, start, count, len(self.order)) + self.blocks[self.order]
         return self.order[keys.argsort(axis=1)[:, np.argsort(self.order)]]
 
     def numbered(self, ranks: Indices) -> Indices:
@@ -69,24 +68,17 @@ class Shuffle:
         return donors
 
 
-@dataclass(frozen=True)
-class Scheme:
-    """The permuted columns, the tested ones last, are `(between[subjects] * within) @ mixing`."""
+class Draws:
+    """`wanted` random draws or, if no more than that are `distinct`, each once."""
 
     description: str
-    staying: Floats  # (n, k) orthonormal nuisance columns that are not permuted
-    within: Floats  # (n, p)
-    samples: Shuffle | None
+    kind: ClassVar[str]
     wanted: int
     seed: int
-    between: Floats | None = None  # (subjects, p)
-    mixing: Floats | None = None  # (p, f)
-    subjects: Shuffle | None = None
-    subject_codes: Indices | None = None
 
-    @cached_property
+    @property
     def distinct(self) -> int:
-        return prod(shuffle.count for shuffle in (self.samples, self.subjects) if shuffle)
+        raise NotImplementedError
 
     @property
     def exact(self) -> bool:
@@ -99,6 +91,58 @@ class Scheme:
     def pvalues(self, exceeding: Indices) -> Floats:
         """A full list has the observed arrangement in it; random draws need it added."""
         return np.maximum(exceeding, 1) / self.count if self.exact else (exceeding + 1) / (self.count + 1)
+
+    @property
+    def floor(self) -> float:
+        """The smallest p-value that the draws can give."""
+        return float(self.pvalues(np.zeros(1, np.intp))[0])
+
+    def __str__(self) -> str:
+        drawn = f"all {self.count:,}" if self.exact else f"{self.count:,} random (seed {self.seed})"
+        return f"{drawn} {self.kind} of {self.description}"
+
+
+@dataclass(frozen=True)
+class SignFlips(Draws):
+    """Turns over the residuals of whole subjects. Turning all over changes nothing, so the first one stays."""
+
+    subjects: int
+    wanted: int
+    seed: int
+    description: str = "whole subjects"
+    kind: ClassVar[str] = "sign flips"
+
+    @property
+    def distinct(self) -> int:
+        return int(2 ** (self.subjects - 1))
+
+    def columns(self, start: int, count: int, pilot: bool = False) -> Floats:
+        """(count, subjects, 1)"""
+        if self.exact and not pilot:
+            turned = (2 * np.arange(start, start + count)[:, None] >> np.arange(self.subjects)) % 2
+        else:
+            turned = _uniform((self.seed, 2, int(pilot)), start, count, self.subjects) < 0.5
+        return (1.0 - 2 * turned)[..., None]
+
+
+@dataclass(frozen=True)
+class Scheme(Draws):
+    """The permuted tested columns are `(between[subjects] * within) @ mixing`."""
+
+    description: str
+    within: Floats  # (n, p)
+    samples: Shuffle | None
+    wanted: int
+    seed: int
+    between: Floats | None = None  # (subjects, p)
+    mixing: Floats | None = None  # (p, f)
+    subjects: Shuffle | None = None
+    subject_codes: Indices | None = None
+    kind: ClassVar[str] = "permutations"
+
+    @cached_property
+    def distinct(self) -> int:
+        return prod(shuffle.count for shuffle in (self.samples, self.subjects) if shuffle)
 
     def donors(self, start: int, count: int, pilot: bool = False) -> list[Indices | None]:
         """For the samples and the subjects, from draw `start` on. Pilot draws are random, and not counted."""
@@ -113,22 +157,35 @@ class Scheme:
         return donors
 
     def columns(self, start: int, count: int, pilot: bool = False) -> Floats:
-        """(count, n, c)"""
+        """(count, n, f)"""
         of_samples, of_subjects = self.donors(start, count, pilot)
         within = self.within if of_samples is None else self.within[of_samples]
         if self.between is None or self.mixing is None or of_subjects is None:
             return within
         return (self.between[of_subjects[:, self.subject_codes]] * within) @ self.mixing
 
-    def __str__(self) -> str:
-        drawn = f"all {self.count:,}" if self.exact else f"{self.count:,} random (seed {self.seed})"
-        return f"{drawn} permutations of {self.description}"
+    @property
+    def observed(self) -> Floats:
+        """(n, f) the tested columns where they stand."""
+        if self.between is None or self.mixing is None:
+            return self.within
+        return (self.between[self.subject_codes] * self.within) @ self.mixing
+
+    def design(self, draw: int, columns: Floats) -> Floats:
+        """All of the model's (n, p) centred `columns` under one draw, of a scheme that was built for relabelling."""
+        of_samples, of_subjects = self.donors(draw, 1)
+        moved = (columns if self.between is None else self.within)[slice(None) if of_samples is None else of_samples[0]]
+        return (
+            moved
+            if self.between is None or of_subjects is None
+            else self.between[of_subjects[0, self.subject_codes]] * moved
+        )
 
 
 def build_scheme(
-    study: Study,
     coder: Coder,
     hypothesis: Hypothesis,
+    subjects: Subjects | None,
     strata: Sequence[str],
     permutations: int,
     seed: int,
@@ -138,17 +195,17 @@ def build_scheme(
     for name, value, lowest, highest in (("permutations", permutations, 1, MAX_PERMUTATIONS), ("seed", seed, 0, 2**63)):
         if not isinstance(value, int | np.integer) or not lowest <= value <= highest:
             raise InputError(f"{name} cannot be {value!r}. Give a whole number from {lowest} to {highest:,}.")
-    if study.subject in coder.variables(hypothesis.terms):
+    if coder.subject in coder.variables(hypothesis.terms):
         raise InputError(
             f"No valid permutation exists for {hypothesis.label}: it only renames subjects. Test another term."
         )
-    names, columns = study.samples.index.to_numpy(str), hypothesis.columns
+    names, columns = coder.samples.index.to_numpy(str), hypothesis.columns
     layers = level_codes(coder, grouping_columns(coder, tuple(strata)))
-    subjects, tested = repeated_subjects(study), columns.of(hypothesis.terms)
+    tested = columns.of(hypothesis.terms)
     blocks = layers if subjects is None else subjects.codes * len(names) + layers
-    staying, moving = _roles(coder, hypothesis, subjects)
-    samples = _shuffle(blocks, columns.centred if relabelling else moving, names)
-    scheme = Scheme(f"samples{' within subjects' if subjects else ''}", staying, moving, samples, permutations, seed)
+    samples = _shuffle(blocks, columns.centred if relabelling else hypothesis.tested, names)
+    moved = f"samples{' within subjects' if subjects else ''}"
+    scheme = Scheme(moved, hypothesis.tested, samples, permutations, seed)
     moves = _shuffle(blocks, hypothesis.term_columns, names).count > 1
 
     within = [] if subjects is None else [subjects.within_part(coder, term) for term in hypothesis.terms]
@@ -163,15 +220,15 @@ def build_scheme(
         first, triangle = subjects.first_samples, columns.factorisation[1]
         traits, visits = _part(columns, subjects, changing=False)[first], _part(columns, subjects, changing=True)
         mixing = np.linalg.solve(triangle, hypothesis.contrasts.T)
-        used = np.abs(mixing).max(axis=1) * np.linalg.norm(triangle, axis=0) > 1e-10
+        used = (np.abs(mixing).max(axis=1) * np.linalg.norm(triangle, axis=0) > 1e-10) | relabelling
         scheme = replace(
             scheme,
             description=f"whole subjects{'' if all_between else ' and of samples within them'}",
             within=visits[:, used],
-            samples=None if all_between else _shuffle(blocks, visits[:, used | relabelling], names),
+            samples=None if all_between else _shuffle(blocks, visits[:, used], names),
             between=traits[:, used],
             mixing=mixing[used],
-            subjects=_shuffle(layers[first], traits[:, used | relabelling], np.arange(len(first))),
+            subjects=_shuffle(layers[first], traits[:, used], np.arange(len(first))),
             subject_codes=subjects.codes,
         )
         moves = _shuffle(layers[first], traits[:, tested], first).count > 1
@@ -183,20 +240,6 @@ def build_scheme(
             f"{scheme.description}. To permute the levels of a grouping as wholes, name it with Study(subject=...)."
         )
     return scheme
-
-
-def _roles(coder: Coder, hypothesis: Hypothesis, subjects: Subjects | None) -> tuple[Floats, Floats]:
-    """The orthonormal columns that stay in place, and those that are permuted."""
-    nuisance, tested = hypothesis.untested, hypothesis.tested
-    if subjects is None:  # Freedman and Lane's scheme: moving the tested columns alone gives too many small p-values
-        constant = hypothesis.basis[:, :1]
-        return constant, np.hstack([new_directions(constant, nuisance), tested])
-    if all(subjects.within_part(coder, term) for term in hypothesis.terms):
-        # Otherwise, with drop-outs, the subjects' own levels would pass for a change.
-        wider = np.hstack([nuisance, new_directions(nuisance, subjects.indicators)])
-        if (beyond := new_directions(wider, tested)).shape == tested.shape:
-            return wider, beyond
-    return nuisance, tested
 
 
 def _part(columns: Columns, subjects: Subjects, changing: bool) -> Floats:
@@ -213,3 +256,7 @@ def _shuffle(blocks: Indices, values: Floats, names: NDArray[np.str_] | Indices)
     rounded = np.round(values / np.maximum(np.abs(values).max(axis=0), 1e-300), 9) + 0.0  # no negative zero
     blocks = np.unique(blocks, return_inverse=True)[1]
     return Shuffle(blocks, np.unique(rounded, axis=0, return_inverse=True)[1], np.lexsort((names, blocks)))
+
+
+def _uniform(seed: tuple[int, ...], start: int, count: int, width: int) -> Floats:
+    return np.random.Generator(np.random.PCG64(seed).advance(start * width)).random((count, width))

@@ -10,8 +10,7 @@ from scipy.sparse import csr_array
 
 from gsmixed.arrays import Floats, new_directions
 from gsmixed.data.samples import column, levels
-from gsmixed.engine.covariance import parameter_counts
-from gsmixed.engine.layout import RandomTerm
+from gsmixed.engine.covariance import RandomTerm, parameter_counts
 from gsmixed.errors import InputError
 from gsmixed.formula.columns import Coder, Columns
 from gsmixed.formula.parsing import Bar, Term, label

@@ -1,11 +1,10 @@
 """Completes a gene set formula with its default random terms: for genes, arrays and subjects."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from gsmixed.arrays import new_directions
+from gsmixed.engine.design import blocked_terms
 from gsmixed.errors import InputError
 from gsmixed.formula import random_effects as effects_of
 from gsmixed.formula.columns import Coder
@@ -13,10 +12,11 @@ from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.parsing import Bar, Formula, Term, quote
 from gsmixed.formula.random_effects import RandomEffect, grouping_columns
 from gsmixed.formula.units import Subjects
+from gsmixed.sets.design import SetTerms
 
 GENE, ARRAY = "gene", "array"
 MAX_UNSTRUCTURED_GENE, MAX_UNSTRUCTURED_SUBJECT = 4, 2  # columns of a default term
-MAX_EFFECTS = 1_500  # columns of all random terms, for one gene
+MAX_EFFECTS = 1_500  # columns of the gene terms, but for the largest of the form (1 | gene:subject)
 
 _ARRAY_BAR = Bar(((),), (ARRAY,))
 
@@ -44,31 +44,40 @@ def _subject_bars(coder: Coder, varying: tuple[Term, ...], subjects: Subjects, h
     while (width := len(coder.columns(within, "the subject term").names)) >= np.bincount(subjects.codes).max():
         within = within[:-1]
     bars = [Bar(within, (name,), width > MAX_UNSTRUCTURED_SUBJECT), Bar(((),), (GENE, name))]
-    fixed_subjects = len(within) == 1 and not new_directions(hypothesis.basis, subjects.indicators).size
+    fixed_subjects = len(within) == 1 and subjects.are_fixed_in(hypothesis.basis)
     return bars[fixed_subjects:]
 
 
 def build_effects(formula: Formula, coder: Coder, hypothesis: Hypothesis) -> list[RandomEffect]:
-    """Those that vary by gene come first. The engine adds the array term itself."""
+    """In the order of `SetTerms`. The engine adds the array term itself."""
     effects: list[RandomEffect] = []
-    for bar in sorted(formula.bars, key=lambda bar: GENE not in bar.grouping):
+    for bar in sorted(formula.bars, key=_role):
         if bar == _ARRAY_BAR:
             continue
         if ARRAY in bar.grouping:
             raise InputError(f"{bar} cannot be estimated: a gene is measured once on an array. Use (1 | array).")
         codes = effects_of.level_codes(coder, grouping_columns(coder, bar.grouping, (GENE,)))
-        roles: dict[str, Any] = {"by_gene": GENE in bar.grouping, "in_blup": bar.grouping == (GENE,)}
-        added = [replace(each, term=each.term._replace(**roles)) for each in effects_of.bar_effects(bar, codes, coder)]
-        effects += added
-        if sum(effect.term.levels * effect.term.effects[0].size for effect in effects) > MAX_EFFECTS:
-            raise InputError(f"With {bar}, the model has over {MAX_EFFECTS:,} random effects a gene. Use fewer terms.")
-        if not roles["in_blup"]:
+        effects += (added := effects_of.bar_effects(bar, codes, coder))
+        if bar.grouping != (GENE,):
             effects_of.check_levels(bar, codes)
-        if not roles["by_gene"]:
+        if GENE not in bar.grouping:
             effects_of.check_beyond_fixed(added, hypothesis.basis)
+    own, nested, shared = set_terms(effects)
+    largest = max((term.levels for term in nested if term.effects[0].size == 1), default=0)
+    if sum(term.n_effects for term in (*own, *nested)) - largest > MAX_EFFECTS:
+        raise InputError(f"The gene terms of {formula} have over {MAX_EFFECTS:,} random effects. Use fewer terms.")
+    blocked_terms([*nested, *shared], hypothesis.basis.shape[1])
     effects_of.check_parameters(effects)
-    for by_gene in (True, False):
-        typed = [effect for effect in effects if effect.term.by_gene == by_gene]
+    for typed in (effects[: len(own) + len(nested)], effects[len(own) + len(nested) :]):
         if any(effect.term.levels > 1 for effect in typed) or len({effect.bar for effect in typed}) > 1:
             effects_of.check_identified(typed, with_residual=False)
     return effects
+
+
+def set_terms(effects: list[RandomEffect]) -> SetTerms:
+    return SetTerms._make([effect.term for effect in effects if _role(effect.bar) == role] for role in range(3))
+
+
+def _role(bar: Bar) -> int:
+    """The field of `SetTerms`."""
+    return 0 if bar.grouping == (GENE,) else 1 if GENE in bar.grouping else 2

@@ -1,6 +1,7 @@
 """GlobalANCOVA (Hummel et al. 2008): does any gene of a set respond?"""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal
@@ -8,21 +9,24 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from gsmixed.arrays import Floats, Indices, new_directions
+from gsmixed.arrays import Floats, new_directions
 from gsmixed.batch.chunks import gather
 from gsmixed.batch.parallel import serial_blas
+from gsmixed.batch.progress import showing_progress
 from gsmixed.data.gene_sets import GeneSetSource
 from gsmixed.data.samples import column, levels
+from gsmixed.engine.sandwich import Replication
 from gsmixed.errors import InputError, examples
-from gsmixed.formula.columns import Coder
-from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis
-from gsmixed.formula.parsing import Term, label, parse_fixed_formula, quote, write_terms
-from gsmixed.formula.permutations import Scheme, build_scheme
-from gsmixed.formula.units import repeated_subjects
-from gsmixed.methods.ancova_fit import AncovaFit
+from gsmixed.formula.hypothesis import Test
+from gsmixed.formula.parsing import Formula, Term, label, parse_fixed_formula, quote, write_terms
+from gsmixed.formula.permutations import Scheme, SignFlips, build_scheme
+from gsmixed.formula.random_effects import grouping_columns, level_codes
+from gsmixed.methods import statements
+from gsmixed.methods.ancova_fit import AncovaFit, StudentizedTest
 from gsmixed.methods.focus_level import focus_level
 from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.multiplicity import adjust_pvalues
+from gsmixed.methods.question import Question, ask
 from gsmixed.methods.result import Analysis, SetResult, as_list, check_option, set_table
 from gsmixed.methods.scaling import set_cells
 from gsmixed.study import Study
@@ -30,6 +34,7 @@ from gsmixed.study import Study
 Method = Literal["permutation", "analytic", "hummel"]
 AncovaAdjustment = Literal["bh", "by", "holm", "maxt", "focus"]
 
+FEWEST_FLIPPED = 14  # subjects: fewer have too few patterns of signs to give small p-values
 MAX_HUMMEL_SIZE = 5_000
 MAX_COMPARED_LEVELS = 30
 
@@ -45,6 +50,7 @@ class _Options:
 
 
 @serial_blas
+@showing_progress()
 def global_ancova(
     study: Study,
     gene_sets: GeneSetSource,
@@ -65,7 +71,7 @@ def global_ancova(
     """Test whether any gene of each set follows the tested terms.
 
     Args:
-        study: The expression values and the sample table. Permutations respect its `subject`.
+        study: The expression values and the sample table. Permutations respect its subjects.
         gene_sets: A GMT path, a `{name: genes}` mapping, or a `source`/`target` table.
         formula: The full model, such as `"~ group * time"`.
         test: A term, several, or a contrast. By default, the last term of the highest order.
@@ -91,61 +97,106 @@ def global_ancova(
     if method == "hummel" and membership.sizes.max() > MAX_HUMMEL_SIZE:
         raise InputError(f"'hummel' takes sets of up to {MAX_HUMMEL_SIZE:,} genes. Lower max_size, or use 'analytic'.")
     options = _Options(method, permutations, as_list(strata or ()), seed, scale, heterogeneity)
-    result = AncovaResult(study, membership, formula, test, reduced, options, adjust)
+    result = _analyse(study, membership, formula, test, reduced, options, adjust)
     result._analysis.warn()
     return result
+
+
+@dataclass(frozen=True)
+class _Tester:
+    """Gives p-values for the sets of any fit on one design."""
+
+    method: Method
+    replication: Replication
+    strata: Floats  # (n, levels) indicators
+    draws: Scheme | SignFlips | None
+
+    def __call__(self, fit: AncovaFit, max_t: bool = False) -> tuple[Floats, Floats | None, Floats | None]:
+        """Each set's own p-value, max-T's, and the samples' weights if any is an outlier."""
+        if self.method == "hummel":
+            return fit.hummel_pvalues(), None, None
+        if self.strata.size:
+            nuisance = np.hstack([fit.nuisance, new_directions(fit.nuisance, self.strata)])
+            fit = replace(fit, nuisance=nuisance, tested=new_directions(nuisance, fit.tested))
+        test = StudentizedTest(fit, self.replication)
+        if self.draws is None:
+            return test.analytic_pvalues(), None, test.sample_weights
+        return *test.resampled_pvalues(self.draws, max_t), test.sample_weights
+
+
+def _analyse(
+    study: Study,
+    membership: Membership,
+    formula: str,
+    test: Test,
+    reduced: str | None,
+    options: _Options,
+    adjust: AncovaAdjustment,
+) -> "AncovaResult":
+    parsed = parse_fixed_formula(formula)
+    study, coder, hypothesis, _ = question = ask(study, parsed, test, reduced)
+    tester = _tester(question, options)
+    cells = set_cells(study, membership, options.scale)
+    fit = AncovaFit(
+        cells, membership.rows, membership.sizes, hypothesis.untested, hypothesis.tested, options.heterogeneity
+    )
+    pvalues, adjusted, sample_weights = tester(fit, adjust == "maxt")
+    if adjust == "focus":
+        adjusted = _focus_level(fit, tester, membership, pvalues, None)["padj"].to_numpy()
+    columns = {
+        "stat": fit.f,
+        "df_num": fit.df[0],
+        "df": fit.df[1],
+        "pvalue": pvalues,
+        "status": np.where(np.isnan(pvalues), "the reduced model leaves no variation", "ok"),
+    }
+    method = f"GlobalANCOVA{' of heterogeneity' if options.heterogeneity else ''}"
+    settings = {"p-values": str(tester.draws or options.method), "scale": options.scale, "adjust": adjust}
+    analysis = Analysis(
+        method, study, membership, coder, hypothesis, str(parsed), settings, options.strata, options.scale
+    )
+    table = set_table(membership, columns, adjust if adjusted is None else adjusted)
+    result = AncovaResult(analysis, table, parsed, options, fit, tester, pvalues)
+    statements.of_ancova(question, method, str(parsed), options.method, tester.draws, sample_weights).add_to(result)
+    return result
+
+
+def _tester(question: Question, options: _Options) -> _Tester:
+    _, coder, hypothesis, subjects = question
+    draws: Scheme | SignFlips | None = None
+    if options.method == "hummel":
+        _refuse_repeated_subjects(question)
+    if options.method == "permutation":
+        draws = build_scheme(coder, hypothesis, subjects, options.strata, options.permutations, options.seed)
+        if subjects is not None and len(subjects.first_samples) >= FEWEST_FLIPPED:
+            draws = SignFlips(len(subjects.first_samples), options.permutations, options.seed)
+    layers = level_codes(coder, grouping_columns(coder, tuple(options.strata)))
+    strata = 1.0 * (layers[:, None] == np.arange(layers.max() + 1 if options.strata else 0))
+    return _Tester(options.method, question.units().replication, strata, draws)
+
+
+def _focus_level(
+    fit: AncovaFit, tester: _Tester, membership: Membership, pvalues: Floats, focus: Sequence[str] | None
+) -> pd.DataFrame:
+    if fit.heterogeneity:
+        raise InputError("The focus level procedure does not hold for heterogeneity. Adjust by 'maxt' or 'holm'.")
+    return focus_level(membership, pvalues, lambda rows, sizes: tester(replace(fit, rows=rows, sizes=sizes))[0], focus)
 
 
 class AncovaResult(SetResult):
     def __init__(
         self,
-        study: Study,
-        membership: Membership,
-        formula: str,
-        test: Test,
-        reduced: str | None,
+        analysis: Analysis,
+        table: pd.DataFrame,
+        formula: Formula,
         options: _Options,
-        adjust: AncovaAdjustment,
+        fit: AncovaFit,
+        tester: _Tester,
+        pvalues: Floats,
     ) -> None:
-        self._options, self._coder = options, Coder(study.samples, study.subject)
-        self._formula = parse_fixed_formula(formula)
-        hypothesis = build_hypothesis(study, self._coder, self._formula, test, reduced)
-        self._scheme: Scheme | None = None
-        if options.method == "permutation":
-            self._scheme = build_scheme(
-                study, self._coder, hypothesis, options.strata, options.permutations, options.seed
-            )
-        else:
-            _refuse_repeated_subjects(study, self._coder, hypothesis, options.method)
-        cells = set_cells(study, membership, options.scale)
-        self._fit = AncovaFit(
-            cells, membership.rows, membership.sizes, hypothesis.untested, hypothesis.tested, options.heterogeneity
-        )
-        self._membership = membership
-        self._pvalues, adjusted = self._test(self._fit, adjust == "maxt")
-        if adjust == "focus":
-            adjusted = self._focus_level(None)["padj"].to_numpy()
-        columns = {
-            "stat": self._fit.f,
-            "df_num": self._fit.df[0],
-            "df": self._fit.df[1],
-            "pvalue": self._pvalues,
-            "status": np.where(np.isnan(self._pvalues), "the reduced model leaves no variation", "ok"),
-        }
-        method = f"GlobalANCOVA{' of heterogeneity' if options.heterogeneity else ''}"
-        settings = {"p-values": str(self._scheme or options.method), "scale": options.scale, "adjust": adjust}
-        analysis = Analysis(
-            method,
-            study,
-            membership,
-            self._coder,
-            hypothesis,
-            str(self._formula),
-            settings,
-            options.strata,
-            options.scale,
-        )
-        super().__init__(analysis, set_table(membership, columns, adjust if adjusted is None else adjusted))
+        super().__init__(analysis, table)
+        self._formula, self._options, self._coder = formula, options, analysis.coder
+        self._fit, self._tester, self._pvalues = fit, tester, pvalues
 
     def genes(self, name: str) -> pd.DataFrame:
         """What the tested terms explain of each gene's sum of squares, largest first, and the gene's own F."""
@@ -154,7 +205,7 @@ class AncovaResult(SetResult):
         table = pd.DataFrame({"explained": ((reduced - full) ** 2).sum(axis=1), "residual": (full**2).sum(axis=1)})
         table["share"] = table["explained"] / table["explained"].sum()
         table["stat"] = table["explained"] / df_num / (table["residual"] / df)
-        return table.rename_axis("gene").sort_values("explained", ascending=False)
+        return self._labelled(table.rename_axis("gene").sort_values("explained", ascending=False))
 
     def samples(self, name: str) -> pd.DataFrame:
         """By how much the full model lowers each sample's squared residuals. It can be negative."""
@@ -184,7 +235,9 @@ class AncovaResult(SetResult):
             )
             full, reduced = (write_terms(tuple(terms[:end])) for end in (count + 1, count))
             try:
-                pvalue = AncovaResult(self.study, membership, full, None, reduced, self._options, "holm")._pvalues[0]
+                pvalue = _analyse(
+                    self._settled(self.study), membership, full, None, reduced, self._options, "holm"
+                )._pvalues[0]
             except InputError:
                 pvalue = np.nan
             rows.append(_anova(fit, 0, label(term), pvalue))
@@ -221,21 +274,9 @@ class AncovaResult(SetResult):
 
         `focus` names the sets to start from. By default, they are the largest that have few subsets.
         """
-        return self._focus_level(focus).sort_values(["padj", "pvalue"])
-
-    def _focus_level(self, focus: Sequence[str] | None) -> pd.DataFrame:
-        if self._options.heterogeneity:
-            raise InputError("The focus level procedure does not hold for heterogeneity. Adjust by 'maxt' or 'holm'.")
-
-        def test(rows: Indices, sizes: Indices) -> Floats:
-            return self._test(replace(self._fit, rows=rows, sizes=sizes))[0]
-
-        return focus_level(self._membership, self._pvalues, test, focus)
-
-    def _test(self, fit: AncovaFit, max_t: bool = False) -> tuple[Floats, Floats | None]:
-        if self._scheme is not None:
-            return fit.permutation_pvalues(self._scheme, max_t)
-        return fit.analytic_pvalues() if self._options.method == "analytic" else fit.hummel_pvalues(), None
+        return _focus_level(self._fit, self._tester, self._membership, self._pvalues, focus).sort_values(
+            ["padj", "pvalue"]
+        )
 
     def _on_pair(
         self, chosen: "np.typing.NDArray[np.bool_]", membership: Membership, name: str, tested: list[Term]
@@ -250,17 +291,30 @@ class AncovaResult(SetResult):
         try:
             study = self.study.subset(self.study.samples.index[chosen])
             matched = match_sets(study, membership.as_mapping(), 1 + self._options.heterogeneity, len(membership.genes))
-            return AncovaResult(
-                study, matched, two_levels(self._formula.fixed), two_levels(tested), None, self._options, "holm"
+            return _analyse(
+                self._settled(study),
+                matched,
+                two_levels(self._formula.fixed),
+                two_levels(tested),
+                None,
+                self._options,
+                "holm",
             ).table
         except InputError as error:
             return pd.DataFrame({"pvalue": np.nan, "status": str(error)}, membership.names)
+
+    @staticmethod
+    def _settled(study: Study) -> Study:
+        """Smaller models keep this one's subjects."""
+        study = copy(study)
+        study.subject_given = True
+        return study
 
     def _residuals(self, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Of the reduced and the full model, (genes, samples)."""
         span, profiles, tested = self._membership.span(name), self._fit.profiles, self._fit.tested
         rows = profiles.rows[None, span]
-        values = gather(profiles.values, rows, np.ones(rows.shape, bool), profiles.centre)[0][0]
+        values = gather(profiles.values, rows, np.ones(rows.shape, bool), profiles.centre)[0]
         reduced = pd.DataFrame(values, self._membership.genes[self._membership.rows[span]], self.study.samples.index)
         return reduced, reduced - values @ tested @ tested.T
 
@@ -273,15 +327,14 @@ def _anova(fit: AncovaFit, place: int, source: str, pvalue: float) -> pd.DataFra
     return table.assign(mean_sq=table["sum_sq"] / table["df"], stat=[fit.f[place], np.nan], pvalue=[pvalue, np.nan])
 
 
-def _refuse_repeated_subjects(study: Study, coder: Coder, hypothesis: Hypothesis, method: str) -> None:
+def _refuse_repeated_subjects(question: Question) -> None:
     """They are harmless if each has a level of its own, and what is left of its samples is exchangeable."""
-    subjects = repeated_subjects(study)
+    _, coder, hypothesis, subjects = question
     if subjects is None:
         return
     all_within = all(subjects.within_part(coder, term) == term for term in hypothesis.terms)
-    paired = np.bincount(subjects.codes).max() == 2
-    if new_directions(hypothesis.untested, subjects.indicators).size or not (all_within or paired):
+    if not subjects.are_fixed_in(hypothesis.untested) or not (all_within or np.bincount(subjects.codes).max() == 2):
         raise InputError(
-            f"method={method!r} takes samples as independent, but subjects repeat. Use method='permutation'"
+            "method='hummel' takes samples as independent, but subjects repeat. Use 'permutation' or 'analytic'"
             + (f", or add C({subjects.name}) to the formula." if all_within else ".")
         )

@@ -4,17 +4,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gsmixed.ancova.chi_squares import permutation_widening, projection_tail, weighted_chi_square_tail
-from gsmixed.arrays import Floats, Indices, new_directions
+from gsmixed.ancova.analytic import analytic_pvalues
+from gsmixed.ancova.hummel import hummel_pvalues
+from gsmixed.ancova.resampling import Resampling, count_exceeding
+from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.chunks import even_slices
 from gsmixed.batch.profiles import SetProfiles, membership_matrix
-from gsmixed.engine.permutation_kernel import Draws, count_exceeding
-from gsmixed.formula.permutations import Scheme
+from gsmixed.engine.sandwich import Replication, Sandwich
+from gsmixed.formula.permutations import Scheme, SignFlips
 from gsmixed.least_squares import fit_genes
 from gsmixed.methods.scaling import Cells
+from gsmixed.sets.gene_scores import GeneScores, scores_without_outliers
 
 _SWEEPS = 200
+_SLACK = 1.2  # by which a permutation's p-value may undercut the analytic one
+_EVEN = 1.05  # the ratio of the units' largest influence to their smallest, up to which a design is balanced
 
 
 @dataclass(frozen=True)
@@ -77,57 +82,97 @@ class AncovaFit:
         with np.errstate(divide="ignore"):
             return np.asarray(explained / df_num / ((total - explained).clip(0) / df))
 
-    def permutation_pvalues(self, scheme: Scheme, max_t: bool) -> tuple[Floats, Floats | None]:
-        if scheme.staying.shape[1] > self.nuisance.shape[1]:  # the subjects' levels are taken out too
-            within = replace(self, nuisance=scheme.staying, tested=new_directions(scheme.staying, self.tested))
-            return within.permutation_pvalues(scheme, max_t)
-        draws = Draws(scheme.columns, scheme.count, self.tested.shape[1], scheme.staying)
-        own, family = count_exceeding(self.profiles, draws, *self.sums, max_t)
-        failed = 0 * self.sums[1]
-        return scheme.pvalues(own) + failed, None if family is None else scheme.pvalues(family) + failed
+    def hummel_pvalues(self) -> Floats:
+        n, f = self.tested.shape
+        centred = SetProfiles(fit_genes(*self.cells, np.full((n, 1), n**-0.5)).residuals, self.rows, self.sizes)
+        return self.where_testable(hummel_pvalues(centred, self.sums[0], f))
+
+    def where_testable(self, pvalues: Floats) -> Floats:
+        return np.where(np.isnan(self.sums[1]), np.nan, pvalues)
+
+
+class StudentizedTest:
+    """Judges a fit's sums of squares by how much the units of replication disagree."""
+
+    def __init__(self, fit: AncovaFit, replication: Replication) -> None:
+        self._fit, self._profiles = fit, fit.profiles
+        residuals = self._profiles.values
+        if fit.cells.weights is not None and replication.within.size and not fit.heterogeneity:
+            residuals = _within_units(fit.cells, fit.nuisance, replication)
+        self._scores, self.sample_weights = scores_without_outliers(
+            residuals, None, fit.nuisance, fit.tested, replication
+        )
+        self._covariances = self._scores.shared.score_covariances(
+            self._scores.directions, self._scores.sample_variances()
+        )
 
     def analytic_pvalues(self) -> Floats:
-        explained, total = self.sums
-        (n, f), dimensions = self.tested.shape, len(self.tested) - self.nuisance.shape[1]
+        scores, unit_scores = self._scores.scores, self._scores.unit_scores
+        equal = self._scores.moments.share  # the scores already allow for that
+        rows = np.concatenate([scores[:, :, None], unit_scores.mT * np.sqrt(equal)], axis=2).reshape(len(scores), -1)
+        profiles = replace(self._profiles, values=rows, folds=scores.shape[1])
+        return self._fit.where_testable(analytic_pvalues(profiles, self._covariances))
 
-        def tail(stack: Floats, _: NDArray[np.bool_], sets: Indices) -> Floats:
-            gram = stack @ stack.mT if stack.shape[1] < n else stack.mT @ stack
-            eigenvalues = np.linalg.eigvalsh(gram)[:, -dimensions:].clip(0)
-            widening = permutation_widening(np.einsum("sgi,sgi->si", stack, stack), eigenvalues, self.tested)
-            return projection_tail(eigenvalues, dimensions, f, explained[sets], widening.clip(1))
+    def resampled_pvalues(self, draws: Scheme | SignFlips, max_t: bool) -> tuple[Floats, Floats | None]:
+        """Each set's own, and max-T's."""
+        scores, shared = self._scores, self._scores.shared
+        tested = (shared.basis @ scores.directions)[0]
+        profiles = replace(self._profiles, values=scores.residuals + scores.scores @ tested.T)
+        if isinstance(draws, SignFlips):
+            own, family = count_exceeding(*_flipping(profiles, scores, tested, draws), max_t)
+        else:
+            own, family = count_exceeding(profiles, _permuting(scores, tested, draws), max_t)
+        drawn = self._fit.where_testable(draws.pvalues(own))
+        pvalues = drawn if self._is_exact_enough(draws) else np.fmax(drawn, self.analytic_pvalues() / _SLACK)
+        return pvalues, None if family is None else np.minimum(draws.pvalues(family) * (pvalues / drawn), 1)
 
-        return self.profiles.each(tail) + 0 * total
-
-    def hummel_pvalues(self) -> Floats:
-        explained, total = self.sums
-        n, f = self.tested.shape
-        centred = fit_genes(*self.cells, np.full((n, 1), n**-0.5)).residuals
-
-        def tail(stack: Floats, present: NDArray[np.bool_], sets: Indices) -> Floats:
-            eigenvalues = np.linalg.eigvalsh(shrunk_covariance(stack, present)).clip(0)
-            return weighted_chi_square_tail(eigenvalues, np.full(1, f), explained[sets])
-
-        return SetProfiles(centred, self.rows, self.sizes).each(tail, lambda size: size**2) + 0 * total
+    def _is_exact_enough(self, draws: Scheme | SignFlips) -> bool:
+        """Whether the draws hold their size however the variances differ: units weigh the same, and move as wholes."""
+        shared = self._scores.shared
+        tested = shared.basis @ self._scores.directions
+        influence = np.einsum("bkff->k", shared.blocks.products(tested, tested))
+        if isinstance(draws, Scheme):
+            whole = draws.samples is None or np.bincount(shared.units).max() <= 2
+            if not whole or tested.shape[2] > 1:
+                return False
+        return bool(influence.max() <= _EVEN * influence.min())
 
 
-def shrunk_covariance(centred: Floats, present: NDArray[np.bool_]) -> Floats:
-    """Schäfer and Strimmer's estimate for each set of a padded (sets, genes, n) stack."""
-    n = centred.shape[2]
-    to_variance = n / (n - 1) ** 3  # from a sum of squared deviations of products, to the variance of their estimate
+def _permuting(scores: GeneScores, tested: Floats, scheme: Scheme) -> Resampling:
+    shared, (n, f) = scores.shared, tested.shape
+    nuisance = shared.basis[0, :, :-f]
 
-    def intensity(noise: Floats, distance: Floats) -> Floats:
-        return np.divide(noise, distance, out=np.ones_like(noise), where=distance > 1e-12 * noise).clip(0, 1)
+    def columns(start: int, count: int, pilot: bool) -> Floats:
+        moved = shared.whiten(scheme.columns(start, count, pilot).transpose(1, 2, 0).reshape(1, n, -1))[0]
+        return (moved - nuisance @ (nuisance.T @ moved)).reshape(n, f, count).transpose(2, 0, 1)
 
-    variances = (centred**2).sum(axis=2) / (n - 1)
-    median = np.nanmedian(np.where(present, variances, np.nan), axis=1, keepdims=True)
-    noise = to_variance * n * (centred**2).var(axis=2).sum(axis=1)
-    toward_median = intensity(noise, (present * (variances - median) ** 2).sum(axis=1))[:, None]
-    shrunk_sd = np.sqrt(toward_median * median + (1 - toward_median) * variances) * present
+    observed = shared.whiten(scheme.observed[None])[0]
+    return Resampling(
+        columns, scheme.count, observed - nuisance @ (nuisance.T @ observed), shared.units, np.ones(n), nuisance
+    )
 
-    standard = centred / np.sqrt(np.where(present, variances, 1))[:, :, None]
-    identity = np.eye(centred.shape[1])
-    correlations = standard @ standard.mT / (n - 1) * (1 - identity)
-    distance = (correlations**2).sum(axis=(1, 2))
-    products = ((standard**2).sum(axis=1) ** 2 - (standard**4).sum(axis=1)).sum(axis=1)
-    toward_zero = intensity(to_variance * (products - (n - 1) ** 2 / n * distance), distance)[:, None, None]
-    return np.asarray(((1 - toward_zero) * correlations + identity) * shrunk_sd[:, :, None] * shrunk_sd[:, None])
+
+def _flipping(
+    profiles: SetProfiles, scores: GeneScores, tested: Floats, flips: SignFlips
+) -> tuple[SetProfiles, Resampling]:
+    """A gene becomes f rows, each of the subjects' shares of one estimate. A draw is then a column of signs."""
+    shared, f = scores.shared, tested.shape[1]
+    shares = shared.blocks.products(tested[None], profiles.values.T[None])[0]  # (subjects, f, genes)
+    count = len(shares)
+    variances = np.einsum("bkff->k", shared.blocks.products(tested[None], tested[None]))
+    fitted = shared.blocks.products(tested[None], shared.basis[:, :, :-f])[0].reshape(count, -1)
+    by_gene = replace(profiles, values=shares.transpose(2, 1, 0).reshape(-1, f * count), folds=f)
+    return by_gene, Resampling(flips.columns, flips.count, np.ones((count, 1)), np.arange(count), variances, fitted)
+
+
+def _within_units(cells: Cells, nuisance: Floats, replication: Replication) -> Floats:
+    """Residuals times √weight, from fits in which each subject has its own level, nearly freely."""
+    assert cells.weights is not None
+    residuals = np.empty(cells.values.shape)
+    for rows in even_slices(len(residuals), nuisance.size):
+        weights, values = cells.weights[rows], cells.values[rows]
+        typical = np.mean(weights, axis=1, where=weights > 0, keepdims=True)
+        centred = (values - values.mean(axis=1, keepdims=True))[..., None]
+        own = Sandwich(nuisance, replication, weights / typical)
+        residuals[rows] = np.sqrt(typical) * own.regress(centred)[1][..., 0]
+    return residuals

@@ -1,24 +1,31 @@
 """The bottom-up baseline: test each gene, then ask whether a set holds more of the hits than chance would."""
 
+from typing import Any, Literal
+
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from gsmixed.arrays import Floats
+from gsmixed.arrays import Floats, Indices
 from gsmixed.batch.parallel import serial_blas
+from gsmixed.batch.profiles import SetProfiles
+from gsmixed.batch.progress import showing_progress
 from gsmixed.data.gene_sets import GeneSetSource
 from gsmixed.errors import InputError
-from gsmixed.formula.columns import Coder
-from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis
+from gsmixed.formula.hypothesis import Hypothesis, Test
 from gsmixed.formula.parsing import parse_fixed_formula
-from gsmixed.formula.sandwich import Estimator, box_df
-from gsmixed.formula.units import Subjects, repeated_subjects
 from gsmixed.least_squares import fit_genes
+from gsmixed.methods import statements
 from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.multiplicity import Adjustment
+from gsmixed.methods.question import ask
 from gsmixed.methods.result import Analysis, SetResult, check_option, set_table
 from gsmixed.methods.scaling import Cells, scaled_cells
+from gsmixed.sets.enrichment import correlated_tail, shared_correlation
+from gsmixed.sets.gene_scores import GeneScores, gene_scores
 from gsmixed.study import Study
+
+FisherMethod = Literal["correlated", "exact"]
 
 
 class FisherResult(SetResult):
@@ -29,10 +36,11 @@ class FisherResult(SetResult):
     def genes(self, name: str) -> pd.DataFrame:
         """One set's rows of `gene_tests`, smallest p first."""
         members = self._membership.genes[self._membership.rows[self._membership.span(name)]]
-        return self.gene_tests.loc[members.tolist()].sort_values("pvalue")
+        return self._labelled(self.gene_tests.loc[members.tolist()].sort_values("pvalue"))
 
 
 @serial_blas
+@showing_progress()
 def fisher(
     study: Study,
     gene_sets: GeneSetSource,
@@ -40,34 +48,62 @@ def fisher(
     *,
     test: Test = None,
     threshold: float = 0.05,
+    method: FisherMethod = "correlated",
     adjust: Adjustment = "bh",
     min_size: int = 5,
     max_size: int = 500,
 ) -> FisherResult:
-    """Fisher's exact test, one-sided, of whether each set is rich in genes with p below `threshold`.
+    """Test whether each set is rich in genes with p below `threshold`, against all measured genes.
 
-    The background is every measured gene. The test takes genes as independent, which a set's seldom
-    are, so read it as a ranking. The other arguments are those of `mixed_model`.
+    `method="correlated"` allows for a set's genes moving together. `"exact"` is Fisher's own one-sided test, as in
+    the paper; it takes genes as independent, so its p-values are too small. The other arguments are those of
+    `mixed_model`.
     """
     check_option("adjust", adjust, Adjustment)
+    check_option("method", method, FisherMethod)
     if not 0 < threshold < 1:
         raise InputError(f"threshold cannot be {threshold!r}. Give a p-value between 0 and 1, such as 0.05.")
-    membership = match_sets(study, gene_sets, min_size, max_size)
-    coder, parsed = Coder(study.samples, study.subject), parse_fixed_formula(formula)
-    hypothesis = build_hypothesis(study, coder, parsed, test)
+    membership, parsed = match_sets(study, gene_sets, min_size, max_size), parse_fixed_formula(formula)
+    study, coder, hypothesis, subjects = question = ask(study, parsed, test)
     rows = np.fromiter(study.gene_rows.values(), np.intp)
-    cells, subjects = scaled_cells(study, rows, scale=True), repeated_subjects(study)
-    f, df_num, df = _subject_tests(cells, hypothesis, subjects) if subjects else _independent_tests(cells, hypothesis)
+    cells = scaled_cells(study, rows, scale=True)
+    scores = gene_scores(*cells, hypothesis.untested, hypothesis.tested, question.units().replication)
+    f, df_num, df = scores.tests() if subjects else _independent_tests(cells, hypothesis)
     pvalues = fdtrc(df_num, df, f)
     tests = pd.DataFrame(
         {"stat": f, "df": df, "pvalue": pvalues, "selected": pvalues < threshold}, study.expression.index[rows]
     )
-    settings = {"threshold": threshold, "selected genes": int(tests["selected"].sum()), "adjust": adjust}
+    members = np.searchsorted(rows, membership.study_rows)[membership.rows]
+    columns = _enrichment(tests, members, membership)
+    if method == "correlated":
+        correlation = _correlation(scores, members, membership, by_unit=subjects is not None)
+        share, sizes = tests["selected"].sum() / max(tests["pvalue"].count(), 1), columns["tested"]
+        widened = correlated_tail(columns["n_selected"], sizes, share, correlation, max(np.nanmedian(df_num), 1))
+        columns["pvalue"] = np.maximum(columns["pvalue"], widened.clip(max=1))
+    del columns["tested"]
+    settings = {
+        "threshold": threshold,
+        "selected genes": int(tests["selected"].sum()),
+        "method": method,
+        "adjust": adjust,
+    }
     analysis = Analysis("Fisher's exact test", study, membership, coder, hypothesis, str(parsed), settings)
     analysis.warn()
-    result = FisherResult(analysis, set_table(membership, _enrichment(tests, membership), adjust))
+    result = FisherResult(analysis, set_table(membership, columns, adjust))
     result.gene_tests = tests
+    statements.of_fisher(question, str(parsed), threshold, method).add_to(result)
     return result
+
+
+def _correlation(scores: GeneScores, members: Indices, membership: Membership, by_unit: bool) -> Floats:
+    """Between each set's genes: in their residuals or, if that is more, in the subjects' own responses."""
+    residuals = scores.residuals / np.sqrt(scores.sample_variances())
+    dimensions = residuals.shape[1] - scores.shared.basis.shape[2]
+    found = shared_correlation(SetProfiles(residuals, members, membership.sizes), dimensions)
+    if not by_unit:
+        return found
+    responses = SetProfiles(scores.unit_scores.reshape(len(residuals), -1), members, membership.sizes)
+    return np.maximum(found, shared_correlation(responses, float(np.median(scores.moments.df))))
 
 
 def _independent_tests(cells: Cells, hypothesis: Hypothesis) -> tuple[Floats, Floats, Floats]:
@@ -79,28 +115,18 @@ def _independent_tests(cells: Cells, hypothesis: Hypothesis) -> tuple[Floats, Fl
     return np.where((df_num > 0) & (df > 0) & (reduced.rss > 1e-20), f, np.nan), df_num, df
 
 
-def _subject_tests(cells: Cells, hypothesis: Hypothesis, subjects: Subjects) -> tuple[Floats, Floats, Floats]:
-    """Each gene's estimate is judged by how much the subjects disagree about it."""
-    residuals = fit_genes(*cells, hypothesis.untested).residuals
-    estimator = Estimator(hypothesis.basis, subjects)
-    scatter = estimator.between_subjects(residuals, hypothesis.contrasts)
-    spread = np.trace(scatter.covariance, axis1=1, axis2=2)
-    squares = ((residuals @ (hypothesis.contrasts @ estimator.rows).T) ** 2).sum(axis=1)
-    return squares / np.where(spread > 1e-20, spread, np.nan), *box_df(scatter.covariance, [scatter])
-
-
-def _enrichment(tests: pd.DataFrame, membership: Membership) -> dict[str, object]:
+def _enrichment(tests: pd.DataFrame, members: Indices, membership: Membership) -> dict[str, Any]:
     """Genes that could not be tested are on neither side."""
     from scipy.stats import hypergeom
 
     flags = np.column_stack([tests["pvalue"].notna(), tests["selected"]]).astype(np.intp)
-    in_sets = flags[tests.index.get_indexer(pd.Index(membership.genes))[membership.rows]]
-    sizes, hits = np.add.reduceat(in_sets, membership.starts).T
+    sizes, hits = np.add.reduceat(flags[members], membership.starts).T
     genes, selected = flags.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         odds_ratio = hits * (genes - selected - sizes + hits) / ((sizes - hits) * (selected - hits))
     pvalues = hypergeom.sf(hits - 1, genes, selected, sizes).clip(np.finfo(float).tiny)
     return {
+        "tested": sizes,
         "n_selected": hits,
         "stat": odds_ratio,
         "df_num": np.nan,

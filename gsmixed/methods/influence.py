@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsmixed.arrays import Floats
-from gsmixed.engine.batching import Batch
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.methods.membership import Membership
+from gsmixed.sets.batching import Batch
 
 LISTED = 5  # influential genes named in the table, as in the paper's
 _ROUNDING = 1e-6  # in standard errors: with no variance between genes, deviations are only noise
@@ -29,26 +29,29 @@ class GeneEffects(NamedTuple):
     leading: list[str]
 
 
-def gene_effects(batch: Batch, hypothesis: Hypothesis, membership: Membership) -> GeneEffects:
-    estimate, sizes = np.asarray(batch.fit.coefficients) @ hypothesis.contrasts.T, membership.sizes
-    if estimate.shape[1] == 1:
-        unit = np.where(estimate[:, 0] < 0, -hypothesis.unit, hypothesis.unit)
-    else:  # a joint effect has no coefficient's unit: give its root mean square over the samples
-        unit = np.full(len(sizes), len(hypothesis.basis) ** -0.5)
-    unit = np.repeat(unit, sizes)
-    beyond = batch.blups - np.repeat(np.linalg.norm(estimate, axis=1), sizes)
-    beyond[np.abs(beyond) <= _ROUNDING * batch.blup_se] = 0
+def gene_effects(batch: Batch, hypothesis: Hypothesis, membership: Membership, estimate: Floats) -> GeneEffects:
+    """`estimate` is the table's. A joint effect has no coefficient's unit: it gets its root mean square."""
+    sizes, unit = membership.sizes, hypothesis.unit
+    if len(hypothesis.contrasts) > 1:
+        unit = len(hypothesis.basis) ** -0.5
+        estimate = unit * np.linalg.norm(batch.fit.coefficients @ hypothesis.contrasts.T, axis=1)
+    deviation = np.where(np.abs(batch.deviations) <= _ROUNDING * batch.errors, 0, unit * batch.deviations)
+    estimate = np.repeat(estimate, sizes)
+    beyond = np.where(estimate < 0, -deviation, deviation)
+    by_size = np.argsort(-beyond, kind="stable")
+    owners = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+    ranking = by_size[np.argsort(owners[by_size], kind="stable")]
 
     starts = membership.starts
     counts = np.add.reduceat(beyond > 0, starts, dtype=np.intp)
-    names = membership.labels[membership.rows[batch.ranking]].tolist()
+    names = membership.labels[membership.rows[ranking]].tolist()
     spans = zip(starts.tolist(), (starts + np.minimum(counts, LISTED)).tolist(), strict=True)
     return GeneEffects(
-        rows=membership.rows[batch.ranking],
-        blup=(unit * batch.blups)[batch.ranking],
-        se=(np.abs(unit) * batch.blup_se)[batch.ranking],
-        deviation=(unit * beyond)[batch.ranking],
-        influential=beyond[batch.ranking] > 0,
+        rows=membership.rows[ranking],
+        blup=(estimate + deviation)[ranking],
+        se=abs(unit) * batch.errors[ranking],
+        deviation=deviation[ranking],
+        influential=beyond[ranking] > 0,
         counts=counts,
         leading=[", ".join(names[start:end]) for start, end in spans],
     )

@@ -1,29 +1,35 @@
 """Linear mixed models from lme4-style formulas: one response, or thousands that share a design."""
 
-import jax
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from gsmixed.arrays import Floats
-from gsmixed.batch.parallel import in_parallel
+from gsmixed.batch.chunks import even_slices
+from gsmixed.batch.kernels import Runner
+from gsmixed.batch.namespaces import tree_map
+from gsmixed.batch.parallel import in_parallel, serial_blas
+from gsmixed.batch.progress import showing_progress
 from gsmixed.data import checks
 from gsmixed.data.samples import align_samples, column, numbers, read_samples
 from gsmixed.data.sources import ExpressionSource, read_expression
 from gsmixed.data.weights import align_weights
-from gsmixed.engine.compiling import Kernel, chunk_width
-from gsmixed.engine.covariance import parameter_counts
-from gsmixed.engine.design import Design, build_design
-from gsmixed.engine.single import ModelFit, fit_chunk
+from gsmixed.engine.design import Design, arrange, blocked_terms
+from gsmixed.engine.fitting import Inference
+from gsmixed.engine.single import ModelFit, fit_batch
 from gsmixed.errors import InputError, examples
 from gsmixed.formula import random_effects
 from gsmixed.formula.arithmetic import compute, parse_expression
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.parsing import parse_formula, split_sides
-from gsmixed.methods.lmm_result import LmmResult
 from gsmixed.output import FilePath
+from gsmixed.methods.lmm_result import LmmDf, LmmResult
+from gsmixed.methods.result import check_option
 
 
+@showing_progress()
 def lmm(
     formula: str,
     data: pd.DataFrame | FilePath,
@@ -31,8 +37,9 @@ def lmm(
     responses: ExpressionSource | None = None,
     weights: str | ArrayLike | pd.DataFrame | None = None,
     reml: bool = True,
+    df: LmmDf = "robust",
 ) -> LmmResult:
-    """Fit a linear mixed model, with Satterthwaite's tests.
+    """Fit a linear mixed model.
 
     Args:
         formula: Such as `"Reaction ~ Days + (Days | Subject)"`. With `responses`, it has no left side.
@@ -40,7 +47,13 @@ def lmm(
         responses: One row a response and one column a row of `data`, matched by name. NaN is missing.
         weights: Precisions: a column's name, a number for each row of `data`, or a table like `responses`.
         reml: Maximise the restricted likelihood. Otherwise, the likelihood itself.
+        df: `"robust"` measures errors from how much the levels of the main grouping disagree, so that tests hold
+            when the random terms are too simple. `"satterthwaite"` (lmerTest's) and `"kenward-roger"` (pbkrtest's)
+            trust the model, and have more power if there are only a few levels.
     """
+    check_option("df", df, LmmDf)
+    if df == "kenward-roger" and not reml:
+        raise InputError("Kenward and Roger's test is for REML fits. Leave out reml=False, or choose another df.")
     left, right = split_sides(formula)
     if bool(left) == (responses is not None):
         raise InputError("Give the response once: on the formula's left, as in 'y ~ x + (1 | g)', or as responses.")
@@ -65,28 +78,28 @@ def lmm(
         codes = random_effects.level_codes(coder, random_effects.grouping_columns(coder, bar.grouping))
         random_effects.check_levels(bar, codes)
         effects += (added := random_effects.bar_effects(bar, codes, coder))
+        blocked_terms([effect.term for effect in effects], len(columns.names))  # refuses a model that is too large
         random_effects.check_beyond_fixed(added, columns.factorisation[0])
     random_effects.check_parameters(effects)
-    design = build_design(columns.factorisation[0], [effect.term for effect in effects], reml)
+    design = arrange(columns.factorisation[0], [effect.term for effect in effects], reml)
     random_effects.check_identified(effects, with_residual=True)
-    fit = _fit_all(values.to_numpy(), precisions, design)
-    return LmmResult(f"{left} {parsed}".strip(), reml, responses is None, values, fit, coder, columns, effects)
+    fit = _fit_all(values.to_numpy(), precisions, design, None if df == "robust" else df)
+    return LmmResult(
+        f"{left} {parsed}".strip(), reml, responses is None, values, precisions, fit, coder, columns, effects
+    )
 
 
-def _fit_all(values: Floats, weights: Floats | None, design: Design) -> ModelFit:
+def _fit_all(values: Floats, weights: Floats | None, design: Design, inference: Inference) -> ModelFit:
     if weights is None and np.isnan(values).any():
         weights = np.broadcast_to(1.0, values.shape)
-    (b, n), columns = design.blocked.shape, len(design.crossed) + len(design.fixed)
-    floats = max(sum(parameter_counts(design.widths)) * columns * (columns + b * design.levels), n)
-    kernel = Kernel(fit_chunk, chunk_width(floats, cheap=True) if len(values) > 1 else 1, design)
+    runner = Runner()
 
-    def fit_rows(start: int) -> ModelFit:
-        rows = slice(start, start + kernel.width)
-        return kernel(values[rows], None if weights is None else weights[rows])
+    def fit_rows(rows: slice) -> ModelFit:
+        return runner.run(fit_batch, (values[rows], None if weights is None else weights[rows]), design, inference)
 
-    return jax.tree.map(
-        lambda *parts: np.concatenate(parts), *in_parallel(fit_rows, range(0, len(values), kernel.width))
-    )
+    parts = even_slices(len(values), design.floats_per_problem, runner.floats)
+    with serial_blas if len(parts) > 1 else nullcontext():
+        return tree_map(lambda *leaves: np.concatenate(leaves), *in_parallel(fit_rows, parts, "Fitting"))
 
 
 def _response(text: str, table: pd.DataFrame) -> pd.DataFrame:

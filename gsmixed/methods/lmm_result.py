@@ -1,19 +1,22 @@
 """The result of `lmm`. With many responses, each of its tables gains a leading level for the response."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from gsmixed.engine.inference import wald_test
+from gsmixed.arrays import Floats
 from gsmixed.engine.single import ModelFit
 from gsmixed.formula.columns import Coder, Columns
-from gsmixed.formula.hypothesis import Hypothesis, Test, hypothesis_of
+from gsmixed.formula.hypothesis import Test, hypothesis_of
 from gsmixed.formula.parsing import label
 from gsmixed.formula.random_effects import RandomEffect, grouping_columns
+from gsmixed.methods.lmm_robust import robust_outcomes
 from gsmixed.methods.mixed_fit import Outcome
 from gsmixed.methods.variances import is_singular, variance_columns
+
+LmmDf = Literal["robust", "satterthwaite", "kenward-roger"]
 
 
 class LmmResult:
@@ -23,13 +26,14 @@ class LmmResult:
         reml: bool,
         single: bool,
         responses: pd.DataFrame,
+        weights: Floats | None,
         fit: ModelFit,
         coder: Coder,
         columns: Columns,
         effects: list[RandomEffect],
     ) -> None:
         self.formula, self.reml = formula, reml
-        self._single, self._responses, self._fit = single, responses, fit
+        self._single, self._responses, self._weights, self._fit = single, responses, weights, fit
         self._coder, self._columns, self._effects = coder, columns, effects
         self._names = responses.index.rename("response")
 
@@ -85,7 +89,7 @@ class LmmResult:
 
     def test(self, test: Test = None) -> Any:
         """Of a term, several terms, a contrast, or `{coefficient: weight}`. By default, of the last term."""
-        table = pd.DataFrame(self._outcome(hypothesis_of(test, self._columns, self._coder))._asdict(), self._names)
+        table = pd.DataFrame(self._outcomes([test])[0]._asdict(), self._names)
         return table.iloc[0] if self._single else table
 
     def anova(self) -> pd.DataFrame:
@@ -114,12 +118,14 @@ class LmmResult:
 
     __repr__ = summary
 
-    def _outcome(self, hypothesis: Hypothesis) -> Outcome:
-        estimate, covariance, f, df, _ = map(np.asarray, wald_test(self._fit.orthonormal, hypothesis.contrasts))
-        return Outcome.of(hypothesis, estimate, covariance, f, len(hypothesis.contrasts), df)
+    def _outcomes(self, tests: list[Test]) -> list[Outcome]:
+        hypotheses, fit = [hypothesis_of(test, self._columns, self._coder) for test in tests], self._fit.orthonormal
+        if fit.sensitivity is None:
+            return robust_outcomes(hypotheses, self._responses.to_numpy(), self._weights, fit, self._effects)
+        return [Outcome.under_model(hypothesis, fit) for hypothesis in hypotheses]
 
     def _tests(self, tests: dict[str, Any], level: str) -> pd.DataFrame:
-        outcomes = [self._outcome(hypothesis_of(test, self._columns, self._coder)) for test in tests.values()]
+        outcomes = self._outcomes(list(tests.values()))
         values = np.array([np.broadcast_arrays(*outcome) for outcome in outcomes]).reshape(-1, 6, len(self._names))
         return self._stacked(values.transpose(2, 0, 1).reshape(-1, 6), list(tests), level, list(Outcome._fields))
 

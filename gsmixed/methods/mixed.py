@@ -1,40 +1,41 @@
 """The random coefficient model of Wang et al. (2009), for every gene set at once."""
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
 from gsmixed.arrays import Floats
 from gsmixed.batch.parallel import serial_blas
+from gsmixed.batch.progress import showing_progress
 from gsmixed.data.gene_sets import GeneSetSource
-from gsmixed.engine.batching import Batch, Model, fit_sets
-from gsmixed.engine.layout import GeneCovariance
+from gsmixed.engine.fitting import Inference
 from gsmixed.errors import InputError
-from gsmixed.formula.columns import Coder
-from gsmixed.formula.degrees_of_freedom import DfRule
-from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis, hypothesis_of
-from gsmixed.formula.parsing import parse_formula
+from gsmixed.formula.hypothesis import Test
+from gsmixed.formula.parsing import Formula, parse_formula
 from gsmixed.formula.permutations import build_scheme
 from gsmixed.formula.random_effects import grouping_columns
-from gsmixed.formula.set_model import ARRAY, GENE, build_effects, complete_formula
-from gsmixed.formula.units import repeated_subjects
+from gsmixed.formula.set_model import ARRAY, GENE, build_effects, complete_formula, set_terms
+from gsmixed.formula.units import Grouping
+from gsmixed.methods import statements
 from gsmixed.methods.influence import gene_effects
-from gsmixed.methods.membership import match_sets
-from gsmixed.methods.mixed_fit import MixedFit
-from gsmixed.methods.mixed_permutations import permutation_pvalues
+from gsmixed.methods.membership import Membership, match_sets
+from gsmixed.methods.mixed_fit import DfRule, MixedFit, Outcome
+from gsmixed.methods.mixed_permutations import permutation_pvalues, refitted, rescored
 from gsmixed.methods.mixed_result import MixedModelResult
+from gsmixed.methods.question import Question, ask
 from gsmixed.methods.result import Analysis, check_option, set_table
 from gsmixed.methods.scaling import Cells, set_cells
 from gsmixed.methods.variances import is_singular
+from gsmixed.sets.batching import Batch, SetModel, fit_sets
+from gsmixed.sets.design import GeneCovariance
+from gsmixed.sets.gene_scores import scores_without_outliers
 from gsmixed.study import Study
 
 MixedAdjustment = Literal["bh", "by", "holm", "maxt"]
 
-MAX_WEIGHTED_SAMPLES = 1_500
-
 
 @serial_blas
+@showing_progress()
 def mixed_model(
     study: Study,
     gene_sets: GeneSetSource,
@@ -43,7 +44,8 @@ def mixed_model(
     test: Test = None,
     gene_covariance: GeneCovariance = "eigen",
     scale: bool = True,
-    df: DfRule = "capped",
+    df: DfRule | Literal["capped"] = "robust",
+    exact: bool | None = None,
     permutations: int = 0,
     seed: int = 0,
     adjust: MixedAdjustment = "bh",
@@ -58,80 +60,101 @@ def mixed_model(
         formula: Such as `"~ time"` or `"~ group * time + (1 | batch)"`. Random terms for genes
             and arrays are added; `result.formula` shows them.
         test: A term, several, or a contrast. By default, the last one of the highest order.
-        gene_covariance: `"eigen"` (the paper's MMevct), `"studentized"` (MMrstudent, which is
+        gene_covariance: `"eigen"` (the paper's MMevct), `"studentized"` (MMrstudent, whose own tests are
             anti-conservative and only for reproduction) or `None`.
         scale: Divide each gene by its standard deviation.
-        df: `"capped"` is Satterthwaite's, but no more than the samples carry. `"satterthwaite"`
-            is lmerTest's and `"containment"` SAS's; both give too small p-values on few samples.
-        permutations: Refit every set under this many permutations. `pvalue` is then theirs, and
+        df: `"robust"`, also called `"capped"`, measures the error from how much subjects or samples disagree.
+            `"satterthwaite"` is lmerTest's test and `"containment"` SAS's. Both trust the fitted variances, and
+            give too small p-values on few samples, or where variances differ.
+        exact: Fit weights and missing cells by the exact likelihood, which is slower. By default, that is done for
+            `"satterthwaite"` and `"containment"`. The robust test's p-values are the same either way.
+        permutations: Test every set again under this many permutations. `pvalue` is then theirs, and
             `pvalue_model` the model's.
         seed: Fixes the permutations.
         adjust: `"bh"` (Benjamini-Hochberg), `"by"` (Benjamini-Yekutieli), `"holm"` or, with permutations, `"maxt"`.
         min_size: Sets with fewer measured genes are skipped.
         max_size: Sets with more measured genes are skipped.
     """
+    rule: DfRule = "robust" if df == "capped" else df
     check_option("gene_covariance", gene_covariance, Literal["eigen", "studentized", None])
-    check_option("df", df, DfRule)
+    check_option("df", rule, DfRule)
+    check_option("exact", exact, Literal[True, False, None])
     check_option("adjust", adjust, MixedAdjustment)
     if adjust == "maxt" and not permutations:
         raise InputError("max-T needs permutations. Add permutations=1000, or adjust by 'holm'.")
     if min_size < 2:
         raise InputError("min_size must be 2 or more: the model needs several genes to tell genes from arrays.")
-    membership = match_sets(study, gene_sets, min_size, max_size)
-    typed = parse_formula(formula)
-    coder = Coder(study.samples, study.subject)
-    hypothesis = build_hypothesis(study, coder, typed, test)
-    subjects = repeated_subjects(study)
-    fitted = complete_formula(typed, coder, hypothesis, subjects)
-    cells = set_cells(study, membership, scale)
-    if cells.weights is not None and len(study.samples) > MAX_WEIGHTED_SAMPLES:
-        raise InputError(
-            f"With weights or missing cells, the limit is {MAX_WEIGHTED_SAMPLES:,} samples. "
-            "Use complete genes with no weights, or global_ancova."
-        )
-    groupings = [name for bar in fitted.bars for name in grouping_columns(coder, bar.grouping, (GENE, ARRAY))]
-    settings: dict[str, object] = {"gene covariance": gene_covariance, "df": df, "scale": scale, "adjust": adjust}
-    if permutations:
-        strata = [name for name in dict.fromkeys(groupings) if name != study.subject]
-        scheme = build_scheme(study, coder, hypothesis, strata, permutations, seed, relabelling=True)
-        settings["p-values"] = str(scheme)
-    analysis = Analysis("Mixed model", study, membership, coder, hypothesis, str(fitted), settings, groupings, scale)
-    analysis.warn()
+    membership, typed = match_sets(study, gene_sets, min_size, max_size), parse_formula(formula)
+    question = ask(study, typed, test)
+    study, coder, hypothesis, subjects = question
+    fitted, cells = complete_formula(typed, coder, hypothesis, subjects), set_cells(study, membership, scale)
+    exact = rule != "robust" if exact is None else exact
+    named = [name for bar in fitted.bars for name in grouping_columns(coder, bar.grouping, (GENE, ARRAY))]
+    scheme = None
+    if permutations:  # labels move within the levels of every random grouping but the subject
+        strata = [name for name in dict.fromkeys(named) if name != coder.subject]
+        scheme = build_scheme(coder, hypothesis, subjects, strata, permutations, seed, relabelling=True)
 
-    def fit_model(coder: Coder, hypothesis: Hypothesis, cells: Cells, with_genes: bool) -> MixedFit:
-        effects = build_effects(fitted, coder, hypothesis)
-        model = Model.build(hypothesis.basis, [each.term for each in effects], hypothesis.contrasts, gene_covariance)
-        if model.layout.gene_to_mean.shape[1] == len(study.samples):
-            raise InputError(f"Too few samples: the gene terms of {fitted} leave no residual. Use fewer of them.")
-        batch = fit_sets(*cells, membership.rows, membership.sizes, model, with_genes)
-        return MixedFit(cells, membership, effects, subjects, model, batch, df)
+    def fit_model(question: Question, cells: Cells) -> tuple[MixedFit, Outcome]:
+        return _fit(question, fitted, cells, membership, gene_covariance, rule, exact)
 
-    def refit(relabelled: Coder, cells_under: Callable[[Hypothesis], Cells]) -> Floats:
-        moved = hypothesis_of(test, relabelled.columns(typed.fixed, "a permutation"), relabelled)
-        return fit_model(relabelled, moved, cells_under(moved), with_genes=False).test(moved).pvalue
-
-    fit = fit_model(coder, hypothesis, cells, with_genes=True)
-    columns: dict[str, Any] = fit.test(hypothesis)._asdict()
+    fit, outcome = fit_model(question, cells)
+    settings: dict[str, object] = {"gene covariance": gene_covariance, "df": rule, "scale": scale, "adjust": adjust}
+    columns: dict[str, Any] = outcome._asdict()
     adjusted: str | Floats = adjust
-    if permutations:
-        own, family, failed = permutation_pvalues(refit, columns["pvalue"], cells, coder, hypothesis, subjects, scheme)
-        columns["pvalue"], columns["pvalue_model"] = own, columns["pvalue"]
+    if scheme is not None:
+        redo = rescored(fit, scheme) if rule == "robust" else refitted(fit, scheme, typed, test, fit_model)
+        own, family, failed = permutation_pvalues(redo, outcome.pvalue, scheme)
+        columns["pvalue"], columns["pvalue_model"], settings["p-values"] = own, outcome.pvalue, str(scheme)
         if failed:
             settings["failed refits, counted against their sets"] = failed
         adjusted = family if adjust == "maxt" else adjust
-    genes = gene_effects(fit.batch, hypothesis, membership)
+    genes = gene_effects(fit.batch, hypothesis, membership, outcome.estimate)
     columns |= {
         "reml": fit.batch.fit.criterion + hypothesis.columns.log_volume,
-        "singular": is_singular(fit.batch.fit, fit.model.layout.widths),
+        "singular": is_singular(fit.batch.fit, fit.model.terms.widths(gene_covariance)),
         "n_influential": genes.counts,
         "influential": genes.leading,
-        "status": _status(fit.batch),
+        "status": _status(fit.batch, outcome),
     }
-    return MixedModelResult(analysis, set_table(membership, columns, adjusted), fit, genes)
+    analysis = Analysis("Mixed model", study, membership, coder, hypothesis, str(fitted), settings, named, scale)
+    analysis.warn()
+    result = MixedModelResult(analysis, set_table(membership, columns, adjusted), fit, genes)
+    statements.of_mixed_model(fit, str(fitted), scheme).add_to(result)
+    return result
 
 
-def _status(batch: Batch) -> "np.typing.NDArray[np.object_]":
+def _fit(
+    question: Question,
+    formula: Formula,
+    cells: Cells,
+    membership: Membership,
+    gene_covariance: GeneCovariance,
+    rule: DfRule,
+    exact: bool,
+) -> tuple[MixedFit, Outcome]:
+    hypothesis, coder = question.hypothesis, question.coder
+    effects = build_effects(formula, coder, hypothesis)
+    groupings = [
+        Grouping(":".join(grouping_columns(coder, effect.bar.grouping, (GENE,))), effect.term)
+        for effect in effects
+        if effect.term.levels > 1
+    ]
+    scores = sample_weights = None
+    if rule == "robust":
+        replication = question.units(groupings).replication
+        scores, sample_weights = scores_without_outliers(*cells, hypothesis.untested, hypothesis.tested, replication)
+    inference: Inference = None if rule == "robust" else "satterthwaite"
+    model = SetModel(hypothesis.basis, set_terms(effects), gene_covariance, hypothesis.contrasts, exact, inference)
+    batch = fit_sets(*cells, membership.rows, membership.sizes, model)
+    fit = MixedFit(question, cells, membership, effects, groupings, model, batch, rule, sample_weights)
+    return fit, fit.test(hypothesis, scores=scores)
+
+
+def _status(batch: Batch, outcome: Outcome) -> "np.typing.NDArray[np.object_]":
     status = np.where(batch.fit.converged, "ok", "the fit did not converge").astype(object)
-    status[batch.samples == 0] = "too few samples have a value for its genes"
-    status[batch.flat] = "its genes are copies of each other, with no residual variation"
+    status[~batch.carried | (batch.fit.converged & np.isnan(outcome.pvalue))] = (
+        "too few samples have a value for its genes"
+    )
+    status[batch.flat & batch.carried] = "its genes are copies of each other, with no residual variation"
     return status

@@ -1,25 +1,29 @@
 """The fitted models of all sets, and the test of any hypothesis on them."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc
 
 from gsmixed.arrays import Floats, new_directions
-from gsmixed.batch.profiles import SetProfiles, membership_matrix
-from gsmixed.engine.batching import Batch, Model
-from gsmixed.engine.covariance import roots
-from gsmixed.engine.inference import Fit, wald_test, whitener
-from gsmixed.formula.degrees_of_freedom import DfRule, between_levels, containment_df
+from gsmixed.batch.namespaces import tree_map
+from gsmixed.batch.profiles import membership_matrix
+from gsmixed.engine.inference import wald_test
+from gsmixed.engine.likelihood import Fit
+from gsmixed.formula.degrees_of_freedom import containment_df
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.random_effects import RandomEffect
-from gsmixed.formula.sandwich import Estimator, Scatter, box_df
-from gsmixed.formula.units import Subjects
-from gsmixed.least_squares import fit_genes
+from gsmixed.formula.units import Grouping, Units
 from gsmixed.methods.membership import Membership
+from gsmixed.methods.question import Question
 from gsmixed.methods.scaling import Cells
+from gsmixed.sets.batching import Batch, SetModel
+from gsmixed.sets.design import columns_of
+from gsmixed.sets.gene_scores import GeneScores, gene_scores
+from gsmixed.sets.robust import robust_tests
+
+DfRule = Literal["robust", "satterthwaite", "containment"]
 
 
 class Outcome(NamedTuple):
@@ -36,111 +40,66 @@ class Outcome(NamedTuple):
     def of(
         cls, hypothesis: Hypothesis, estimate: Floats, variance: Floats, f: Floats, df_num: Floats | int, df: Floats
     ) -> "Outcome":
+        """`estimate` and `variance` are of the hypothesis's first orthonormal contrast."""
         single = len(hypothesis.contrasts) == 1
         unit = hypothesis.unit if single else np.nan
-        estimate, se = unit * estimate[:, 0], abs(unit) * np.sqrt(variance[:, 0, 0])
+        estimate, se, df_num = unit * estimate, abs(unit) * np.sqrt(variance), 1 if single else df_num
         return cls(estimate, se, estimate / se if single else f, df_num, df, np.asarray(fdtrc(df_num, df, f), float))
+
+    @classmethod
+    def under_model(cls, hypothesis: Hypothesis, fit: Fit, df: Floats | None = None) -> "Outcome":
+        """The Wald test that trusts the fitted covariance."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            estimate, covariance, f, own_df = wald_test(fit, hypothesis.contrasts)
+        df = own_df if df is None else df
+        return cls.of(hypothesis, estimate[:, 0], covariance[:, 0, 0], f, len(hypothesis.contrasts), df)
 
 
 @dataclass(frozen=True)
 class MixedFit:
+    question: Question
     cells: Cells
     membership: Membership
     effects: list[RandomEffect]
-    subjects: Subjects | None
-    model: Model
+    groupings: list[Grouping]
+    model: SetModel
     batch: Batch
     rule: DfRule
+    sample_weights: Floats | None  # below 1 for outliers, in the robust test
 
     def only(self, name: str) -> "MixedFit":
         place, span = self.membership.place(name), self.membership.span(name)
-        one, rows, batch = slice(place, place + 1), self.membership.rows[span], self.batch
+        rows = self.membership.rows[span]
         cells = Cells(self.cells.values[rows], None if self.cells.weights is None else self.cells.weights[rows])
-        fit = Fit._make(leaf[one] for leaf in batch.fit)
-        ranking = batch.ranking[span] - span.start
-        batch = Batch(fit, batch.flat[one], batch.samples[one], batch.blups[span], batch.blup_se[span], ranking)
-        return MixedFit(cells, self.membership.only(name), self.effects, self.subjects, self.model, batch, self.rule)
+        of_set = tree_map(lambda leaf: leaf[place : place + 1], self.batch[:3])
+        batch = Batch._make([*of_set, self.batch.deviations[span], self.batch.errors[span]])
+        return replace(self, cells=cells, membership=self.membership.only(name), batch=batch)
 
-    def test(self, hypothesis: Hypothesis, afterwards: bool = False) -> Outcome:
+    def test(self, hypothesis: Hypothesis, afterwards: bool = False, scores: GeneScores | None = None) -> Outcome:
         """`afterwards` says that the random terms were chosen for another hypothesis."""
-        wald = wald_test(self.batch.fit, hypothesis.contrasts)
-        estimate, covariance, f, df, cautious_df = map(np.asarray, wald)
-        df_num = len(hypothesis.contrasts)
+        if self.rule == "satterthwaite":
+            return Outcome.under_model(hypothesis, self.batch.fit)
         if self.rule == "containment":
-            df = containment_df(self.membership.sizes, hypothesis, self.effects, self.model.layout)
-        if self.rule != "capped":
-            return Outcome.of(hypothesis, estimate, covariance, f, df_num, df)
+            df = containment_df(self.membership.sizes, hypothesis, self.model.terms, self.model.gene_covariance)
+            return Outcome.under_model(hypothesis, self.batch.fit, df)
+        if scores is None:
+            units = self.question.units(self.groupings, hypothesis)
+            scores = self.scores(self.cells, hypothesis.untested, hypothesis.tested, units)
+        return self.robust_test(hypothesis, scores, afterwards or self.genes_vary)
 
-        own = [effect for effect in self.effects if effect.term.in_blup]
-        by_subject = [effect for effect in self.effects if self._is_by_subject(effect)]
-        check_subjects = self.subjects is not None and not _models(by_subject, hypothesis)
-        check_genes = (afterwards or any(effect.bar.isotropic for effect in own)) and not _models(own, hypothesis)
-        capping = [effect for effect in self.effects if not (check_subjects and self._is_by_subject(effect))]
-        most = min([np.inf, *between_levels(hypothesis, capping)])
-        df = np.minimum(cautious_df, np.minimum(self.batch.samples - hypothesis.basis.shape[1], most))
-        if not check_subjects and not check_genes:
-            return Outcome.of(hypothesis, estimate, covariance, f, df_num, df)
+    def scores(self, cells: Cells, nuisance: Floats, tested: Floats, units: Units) -> GeneScores:
+        return gene_scores(*cells, nuisance, tested, units.replication, self.sample_weights)
 
-        total, sources = self._measured_covariance(hypothesis, covariance, check_subjects, check_genes)
-        inflation = np.maximum(np.trace(total, axis1=1, axis2=2) / df_num, 1)
-        total += (inflation - np.trace(total, axis1=1, axis2=2) / df_num)[:, None, None] * np.eye(df_num)
-        effective, measured_df = box_df(total, sources)
-        df = np.minimum(np.maximum(df * effective / df_num, np.minimum(df, 2)), np.maximum(measured_df, 1))
-        return Outcome.of(hypothesis, estimate, covariance * inflation[:, None, None], f / inflation, effective, df)
+    def robust_test(self, hypothesis: Hypothesis, scores: GeneScores, genes_vary: bool) -> Outcome:
+        members = membership_matrix(self.membership.rows, self.membership.sizes, len(self.cells.values))
+        tests = robust_tests(scores, members, genes_vary)
+        tests = tests._replace(variance=np.where(self.batch.flat | ~self.batch.carried, np.nan, tests.variance))
+        estimate, variance = tests.estimate[:, 0] / scores.scale, tests.variance / scores.scale**2
+        return Outcome.of(hypothesis, estimate, variance, tests.f, tests.df_num, tests.df)
 
-    def _is_by_subject(self, effect: RandomEffect) -> bool:
-        if self.subjects is None or effect.term.by_gene:
-            return False
-        return np.array_equal(effect.term.codes, self.subjects.codes)
-
-    def _measured_covariance(
-        self, hypothesis: Hypothesis, modelled: Floats, subjects: bool, genes: bool
-    ) -> tuple[Floats, list[Scatter]]:
-        """The estimates' covariance with the subjects' or genes' part measured, relative to the model's."""
-        rows, sizes, fit = self.membership.rows, self.membership.sizes, self.batch.fit
-        on_samples = hypothesis.contrasts @ self._estimator.rows
-        per_gene = np.asarray(fit.residual_variance / sizes)[:, None, None]
-        gene_part = np.zeros_like(modelled)
-        for effect, root in zip(self.effects, roots(fit.parameters, self.model.layout.widths), strict=False):
-            if effect.term.in_blup:
-                scaled = np.einsum("fi,ick->fck", on_samples, effect.term.effects) @ np.asarray(root)[:, None]
-                gene_part += per_gene * np.einsum("sfck,sgck->sfg", scaled, scaled)
-        sample_part, sources = modelled - gene_part, []
-        filled, mean_profiles, noise = self._profiles
-        if subjects:
-            sources.append(self._estimator.between_subjects(mean_profiles, hypothesis.contrasts))
-            sample_part = sources[-1].covariance
-        if genes:
-            scatter = SetProfiles(filled @ on_samples.T, rows, sizes, centre=True).each(
-                lambda stack, *_: stack.mT @ stack
-            )
-            sources.append(Scatter(scatter / (sizes * (sizes - 1))[:, None, None], sizes.astype(float) - 1))
-            gene_part = sources[-1].covariance - per_gene * ((on_samples * noise[:, None]) @ on_samples.T)
-        scale = whitener(modelled)
-        return scale @ (sample_part + gene_part) @ scale.mT, [
-            Scatter(scale @ each @ scale.mT, df) for each, df in sources
-        ]
-
-    @cached_property
-    def _estimator(self) -> Estimator:
-        return Estimator(self.model.basis, self.subjects)
-
-    @cached_property
-    def _profiles(self) -> tuple[Floats, Floats, Floats]:
-        """Genes, with their fit in missing cells; each set's mean profile; and its mean relative variance."""
-        (values, weights), sizes = self.cells, self.membership.sizes
-        pool = membership_matrix(self.membership.rows, sizes, len(values))
-        if weights is None:
-            return values, pool @ values / sizes[:, None], np.ones((1, values.shape[1]))
-        fitted = fit_genes(values, weights, self.model.basis).fitted
-        totals = np.maximum(pool @ weights, 1e-300)
-        means = pool @ fitted / sizes[:, None] + pool @ (weights * (values - fitted)) / totals
-        noise = pool @ np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0) / sizes[:, None]
-        return np.where(weights > 0, values, fitted), means, noise
-
-
-def _models(effects: list[RandomEffect], hypothesis: Hypothesis) -> bool:
-    """Whether one term with a free covariance spans all that is tested."""
-    tested = hypothesis.term_columns
-    spans = (new_directions(tested[:, :0], effect.span) for effect in effects if effect.term.effects.shape[1] == 1)
-    return any(not new_directions(span, tested).size for span in spans)
+    @property
+    def genes_vary(self) -> bool:
+        """Whether the model lets a set's genes differ in the tested effect."""
+        tested = self.question.hypothesis.term_columns
+        own = new_directions(tested[:, :0], columns_of(self.model.terms.own, len(tested)))
+        return new_directions(own, tested).shape[1] < tested.shape[1]

@@ -39,14 +39,15 @@ class MixedModelResult(SetResult):
     @cached_property
     def variances(self) -> pd.DataFrame:
         """Every set's variances and covariances, for the user's own columns, as lme4 gives them."""
-        fit, layout, sizes = self._fit.batch.fit, self._fit.model.layout, self._membership.sizes
-        by_term = covariances(fit, layout.widths)
+        fit, model, sizes = self._fit.batch.fit, self._fit.model, self._membership.sizes
+        kind, by_gene = model.gene_covariance, len(model.terms.own) + len(model.terms.nested)
+        by_term = covariances(fit, model.terms.widths(kind))
         columns: dict[str, Any] = {}
-        for effect, covariance in zip(self._fit.effects, by_term, strict=False):
-            columns |= variance_columns(effect, covariance / (1 if effect.term.by_gene else sizes[:, None, None]))
-        columns["array"] = by_term[len(self._fit.effects)][:, 0, 0] / sizes
-        if kind := layout.gene_covariance:
-            columns[kind] = by_term[-1][:, 0, 0] / (layout.n_samples if kind == "eigen" else 1)
+        for place, (effect, covariance) in enumerate(zip(self._fit.effects, by_term[bool(kind) :], strict=False)):
+            columns |= variance_columns(effect, covariance / (1 if place < by_gene else sizes[:, None, None]))
+        columns["array"] = by_term[-1][:, 0, 0] / sizes
+        if kind:
+            columns[kind] = by_term[0][:, 0, 0] / (len(model.basis) if kind == "eigen" else 1)
         return pd.DataFrame(columns | {"residual": fit.residual_variance}, self._membership.names).loc[self.table.index]
 
     def genes(self, name: str | None = None) -> pd.DataFrame:
@@ -60,7 +61,7 @@ class MixedModelResult(SetResult):
         index = pd.Index(self._membership.genes[genes.rows[span]], name="gene")
         if name is None:
             index = pd.MultiIndex.from_arrays([self._membership.names.repeat(self._membership.sizes), index])
-        return pd.DataFrame(columns, index)
+        return self._labelled(pd.DataFrame(columns, index))
 
     def contrasts(
         self,
@@ -115,13 +116,14 @@ class MixedModelResult(SetResult):
         points = pd.DataFrame([(*curve, time) for curve in curves for time in times], columns=[*groups, along])
         points = estimable_points(columns, samples, points)
         rows = rows_at(columns, samples, {str(key): values.tolist() for key, values in points.items()})
-        means = rows @ np.linalg.solve(columns.factorisation[1], np.asarray(fit.batch.fit.coefficients[0]))
+        average = self._hypothesis.basis.mean(axis=0) @ fit.batch.fit.coefficients[0]
         outcomes = []
         for row in rows - columns.centred.mean(axis=0):
             row[np.abs(row) < 1e-10 * np.abs(columns.centred).max(axis=0)] = 0
             outcomes.append(fit.test(from_rows(row[None], columns, ""), afterwards=True) if row.any() else _CENTRE)
         outcome = Outcome._make(np.hstack(field) for field in zip(*outcomes, strict=True))
-        return points.join(_with_interval(outcome, confidence)[["estimate", "se", "lower", "upper"]]).assign(mean=means)
+        curve = _with_interval(outcome, confidence)[["estimate", "se", "lower", "upper"]]
+        return points.join(curve).assign(mean=average + outcome.estimate)
 
     def _grid(self, along: str) -> list[Any]:
         factors = self._hypothesis.columns.factors

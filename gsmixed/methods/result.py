@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from gsmixed.arrays import Floats, new_directions
-from gsmixed.engine.summaries import studentize
 from gsmixed.errors import InputError, InputWarning, check_alpha, examples
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis
@@ -25,6 +24,7 @@ from gsmixed.methods.set_labels import set_labels
 from gsmixed.methods.themes import OVERLAP, group_into_themes
 from gsmixed.methods.time_course import TimeCourse
 from gsmixed.output import FilePath, write_tsv
+from gsmixed.sets.batching import studentize
 from gsmixed.study import Study
 
 
@@ -78,6 +78,7 @@ class SetResult:
 
     methods_sentences: Sequence[str] = ()  # on the model and the test, for a paper
     references: Sequence[str] = ()  # the works that they cite
+    floor: float | None = None  # with permutations, the smallest p-value that they can give
 
     def __init__(self, analysis: Analysis, table: pd.DataFrame) -> None:
         self.table = table
@@ -100,6 +101,11 @@ class SetResult:
     def gene_labels(self) -> pd.Series:
         """The name to show for each gene id: from the study's symbols or the id map, or else the id itself."""
         return gene_labels(self.study, self._membership.sets)
+
+    @property
+    def n_at_floor(self) -> int:
+        """How many sets have the smallest p-value that the permutations can give."""
+        return 0 if self.floor is None else int((self.table["pvalue"] <= self.floor).sum())
 
     def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table whose last index level is gene ids, with a first column `label` if genes have other names."""
@@ -175,7 +181,7 @@ class SetResult:
     def residuals(self, name: str) -> pd.DataFrame:
         """For each of a set's cells, its gene's own least squares fit and studentized residual."""
         membership, basis = self._membership.only(name), self._analysis.hypothesis.basis
-        if subjects := repeated_subjects(self.study):
+        if subjects := repeated_subjects(self._analysis.coder):
             basis = np.hstack([basis, new_directions(basis, subjects.indicators)])
         cells = set_cells(self.study, membership, self._analysis.scale)
         fitted = fit_genes(*cells, basis).fitted - cells.values.mean(axis=1, keepdims=True)

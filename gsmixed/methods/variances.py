@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsmixed.arrays import Floats
-from gsmixed.engine.covariance import roots
-from gsmixed.engine.inference import Fit
+from gsmixed.engine.covariance import term_matrices
+from gsmixed.engine.likelihood import Fit
+from gsmixed.engine.linalg import symmetric_eigen
 from gsmixed.formula.random_effects import RandomEffect
 
 _SINGULAR = 1e-4  # lme4's threshold on a standard deviation relative to the residual one
@@ -15,13 +16,15 @@ _SINGULAR = 1e-4  # lme4's threshold on a standard deviation relative to the res
 
 def is_singular(fit: Fit, widths: Sequence[int]) -> NDArray[np.bool_]:
     """Whether a variance is zero, or a correlation ±1."""
-    finite = (np.nan_to_num(root) for root in roots(fit.parameters, widths))
-    smallest = [np.abs(root[:, 0] if root.shape[1] == 1 else np.linalg.eigvalsh(root)).min(axis=1) for root in finite]
+    finite = (np.nan_to_num(root) for root in term_matrices(fit.parameters, widths))
+    smallest = [np.abs(symmetric_eigen(root)[0]).min(axis=1) for root in finite]
     return np.asarray((np.min(smallest, axis=0) < _SINGULAR) & fit.converged)
 
 
 def covariances(fit: Fit, widths: Sequence[int]) -> list[Floats]:
-    return [np.asarray(root @ root * fit.residual_variance[:, None, None]) for root in roots(fit.parameters, widths)]
+    return [
+        np.asarray(root @ root * fit.residual_variance[:, None, None]) for root in term_matrices(fit.parameters, widths)
+    ]
 
 
 def variance_columns(effect: RandomEffect, covariance: Floats) -> dict[str, Floats]:

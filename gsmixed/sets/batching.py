@@ -69,7 +69,12 @@ def fit_sets(values: Floats, weights: Floats | None, rows: Indices, sizes: Indic
     fit = _in_order([each.fit for each in found], [each.chunk.sets for each in found])
     exactly = job.exactly(np.flatnonzero(needs_exact & carried & ~flat), fit.parameters if job.collapses else None)
     if not job.collapses:
-        found, fit = [], tree_map(lambda leaf: np.zeros((len(sizes), *leaf.shape[1:]), leaf.dtype), exactly[0].fit if exactly else fit)
+        found, fit = (
+            [],
+            tree_map(
+                lambda leaf: np.zeros((len(sizes), *leaf.shape[1:]), leaf.dtype), exactly[0].fit if exactly else fit
+            ),
+        )
     deviations, errors = np.full((2, len(rows)), np.nan)
     for each in exactly:
         tree_map(lambda whole, part, sets=each.chunk.sets: whole.__setitem__(sets, part), fit, each.fit)
@@ -160,7 +165,9 @@ class _Job:
             size = chunk.places.shape[1]
             padding = ((0, 0), (0, self.runner.padded(size) - size))
             rows, present = np.pad(self.rows[chunk.places], padding), np.pad(chunk.present, padding)
-            values, precisions, loadings = (gather(each, rows, present) for each in (self.values, weights, self.loadings))
+            values, precisions, loadings = (
+                gather(each, rows, present) for each in (self.values, weights, self.loadings)
+            )
             shapes = np.full(values.shape, n**-0.5)
             if model.gene_covariance == "studentized":
                 shapes, loadings = loadings, np.ones_like(values[..., :1])
@@ -172,7 +179,9 @@ class _Job:
                 start = np.nan_to_num(nearby[chunk.sets], nan=1.0) * np.sqrt(variance)[:, None]
             design = exact.exact_design(model.basis, model.terms, loadings.shape[2], model.contrasts)
             cells = exact.SetCells(values, precisions, shapes, loadings)
-            fitted, deviations, variances = self.runner.run(exact.fit_exact, (cells, start), design, widths, model.inference)
+            fitted, deviations, variances = self.runner.run(
+                exact.fit_exact, (cells, start), design, widths, model.inference
+            )
             return _Fitted(chunk, fitted, deviations[:, :size], variances[:, :size])
 
         floats = lambda size: exact.floats_per_set(model.terms, model.basis.shape, size)  # noqa: E731
@@ -181,7 +190,9 @@ class _Job:
     def _groups(self) -> list[Indices]:
         """Sets of like size that are fitted together."""
         order, n = np.argsort(-self.sizes, kind="stable"), len(self.model.basis)
-        kept = self.sizes[order] * (np.minimum(self.sizes[order], n) * self.design.eigen + self.design.genes.basis.shape[1])
+        kept = self.sizes[order] * (
+            np.minimum(self.sizes[order], n) * self.design.eigen + self.design.genes.basis.shape[1]
+        )
         load = np.maximum(kept / _KEPT_FLOATS * CPU_FLOATS, self.design.floats_per_set) / self.runner.floats
         ends = np.cumsum(load) * np.ceil(load.sum()) / load.sum()
         return np.split(order, np.flatnonzero(np.diff(np.ceil(ends - 1e-9))) + 1)

@@ -40,7 +40,10 @@ def fit_collapsed(
     minimum = minimise_from_path(objective, summary, *starting_path(summary, design))
     best = SetLikelihood(minimum.point, summary, design)
     own = combine(best.variances[:, design.eigen : design.eigen + len(design.own_patterns)], design.own_patterns)
-    coefficients, covariance = (offset + best.mean.coefficients) / xp.sqrt(size), (best.mean.covariance + own) / size[..., None]
+    coefficients, covariance = (
+        (offset + best.mean.coefficients) / xp.sqrt(size),
+        (best.mean.covariance + own) / size[..., None],
+    )
     fit = fit_at(minimum, best.logdet, best.rss, best.df, coefficients, covariance)
     if inference:
         of_genes = xp.concatenate([xp.zeros_like(design.own_patterns[: design.eigen]), design.own_patterns])
@@ -53,7 +56,9 @@ def fit_collapsed(
     with_gene = matvec(own, direction) @ (design.mean.fixed @ design.genes.basis)
     gain = matvec(best.scatter.precision, with_gene)
     unexplained = dot(direction, matvec(own, direction)) - dot(gain, with_gene)
-    variance = (dot(direction, matvec(best.mean.covariance, direction)) + (scatter.size - 1) * unexplained) / scatter.size
+    variance = (
+        dot(direction, matvec(best.mean.covariance, direction)) + (scatter.size - 1) * unexplained
+    ) / scatter.size
     eigen_variances = best.scatter.eigen_variance * best.scatter.deflation
     level = gain[:, :1]
     return fit, Predictor(gain, variance, level * eigen_variances * best.scatter.scores, level**2 * eigen_variances)

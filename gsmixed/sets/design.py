@@ -98,7 +98,10 @@ def gene_space(terms: SetTerms, n: int) -> GeneSpace:
     counts, of_level = np.unique(samples, return_inverse=True)
     level_means, class_sizes = (segment_sum(basis.T, codes, largest.levels) / samples).T[codes], []
     # The dense part takes in each class's share of itself, so that the term maps it into itself.
-    shares = [new_directions(basis[:, :0], _cleaned(level_means * (of_level[codes] == c)[:, None])) for c in range(len(counts))]
+    shares = [
+        new_directions(basis[:, :0], _cleaned(level_means * (of_level[codes] == c)[:, None]))
+        for c in range(len(counts))
+    ]
     class_sizes = list(np.bincount(of_level) - [share.shape[1] for share in shares])
     basis = np.hstack([basis, new_directions(basis, np.hstack(shares))])
     class_sizes.append(n - basis.shape[1] - sum(class_sizes))

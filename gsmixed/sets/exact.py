@@ -74,7 +74,9 @@ def fit_exact(
     fit = fit._replace(coefficients=fit.coefficients + level[:, None] * design.fixed.sum(0))
 
     direction = effect_direction(fit.coefficients, design.contrasts)
-    covariance = combine(variances_of(fit.parameters, widths)[:, patterns.order[: len(patterns.blocked)]], patterns.blocked)
+    covariance = combine(
+        variances_of(fit.parameters, widths)[:, patterns.order[: len(patterns.blocked)]], patterns.blocked
+    )
     on_effects = direction @ (design.fixed.T @ design.blocked) * design.own
     with_gene, (gram, cross, _) = matvec(covariance, on_effects), solution.reduced
     on_columns = xp.concatenate([xp.zeros((len(level), cross.shape[2] - 1 - p)), direction], axis=1)[..., None]

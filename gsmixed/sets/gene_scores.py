@@ -94,3 +94,14 @@ def gene_scores(
     chunks = in_parallel(of_genes, even_slices(len(values), shared.basis.size * f**0.5), "Scoring the genes")
     scores, information, unit_scores, residuals, *own_moments = map(np.concatenate, zip(*chunks, strict=True))
     return GeneScores(scores, information, unit_scores, residuals, Moments(*own_moments), shared, directions)
+
+
+def scores_without_outliers(
+    values: Floats, weights: Floats | None, nuisance: Floats, tested: Floats, replication: Replication
+) -> tuple[GeneScores, Floats | None]:
+    """The scores, with grossly noisy samples weighted down if there are any; and those weights."""
+    scores = gene_scores(values, weights, nuisance, tested, replication)
+    if ((sample_weights := scores.outlier_weights(len(tested))) == 1).all():
+        return scores, None
+    del scores
+    return gene_scores(values, weights, nuisance, tested, replication, sample_weights), sample_weights

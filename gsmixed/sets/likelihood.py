@@ -58,7 +58,9 @@ class ScatterPart:
         right = transform(weights, side_by_side).reshape(count, 2, d, k, d)
         pairs = flat(left.swapaxes(1, 2))[:, None] @ flat(right.transpose(0, 1, 3, 4, 2)).mT
         inverse = 1 / self._class_variances
-        by_class = xp.stack([(scatter.size - 1)[:, None] * space.class_sizes * inverse, -scatter.classes * inverse**2], 1)
+        by_class = xp.stack(
+            [(scatter.size - 1)[:, None] * space.class_sizes * inverse, -scatter.classes * inverse**2], 1
+        )
         gradient = transform(flat(weights), flat(space.patterns).T) + transform(by_class, space.class_patterns.T)
         pairs += combine(by_class * inverse[:, None], outer(space.class_patterns.T, space.class_patterns.T))
         value = xp.stack([self.logdet, self.rss], 1)

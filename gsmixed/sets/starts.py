@@ -39,7 +39,9 @@ def starting_path(summary: Summary, design: SetDesign) -> tuple[Array, Array]:
     count = design.level_moments.shape[1]
     of_first = variances[:, None, :count] + transform(flat(change), design.level_moments)
     others = xp.broadcast_to(start[..., count:], (*eigen_variance.shape, start.shape[2] - count))
-    starts = xp.concatenate([xp.sqrt(eigen_variance)[..., None], parameters_of(of_first, plain.widths[:1], floor), others], 2)
+    starts = xp.concatenate(
+        [xp.sqrt(eigen_variance)[..., None], parameters_of(of_first, plain.widths[:1], floor), others], 2
+    )
     along = ScatterPart(variances_of(starts, design.widths), tree_map(lambda leaf: leaf[:, None], scatter), design)
     return starts, criterion_of(along.logdet, along.rss, (scatter.size[:, None] - 1) * len(design.genes.basis))
 

@@ -1,0 +1,81 @@
+"""What every method settles first: who the subjects are, how the formula is coded, and what is tested."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from gsmixed.arrays import Floats
+from gsmixed.data.subjects import subject_candidates
+from gsmixed.engine.sandwich import Sandwich
+from gsmixed.errors import InputError, examples
+from gsmixed.formula.columns import Coder
+from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis
+from gsmixed.formula.parsing import Formula
+from gsmixed.formula.units import Grouping, Subjects, Units, find_units, repeated_subjects
+from gsmixed.study import Study
+
+
+class Question(NamedTuple):
+    study: Study  # with the subject that was settled on
+    coder: Coder
+    hypothesis: Hypothesis
+    subjects: Subjects | None
+
+    def units(self, groupings: Sequence[Grouping] = (), hypothesis: Hypothesis | None = None) -> Units:
+        """Refuses a test for which they leave nothing to measure its error by."""
+        hypothesis = hypothesis or self.hypothesis
+        units = find_units(hypothesis, self.subjects, groupings)
+        if units.subjects is not None and not is_replicated(units, hypothesis.untested, hypothesis.tested):
+            raise InputError(
+                f"{hypothesis.label} has no replication: it rests on single levels of {units.subjects.name}, so "
+                "their own variation cannot be told from it. Test another term or, if the samples are independent, "
+                "say so with subject=False (--no-subject) and no random term."
+            )
+        return units
+
+
+def ask(study: Study, formula: Formula, test: Test, reduced: str | None = None) -> Question:
+    coder = Coder(study.samples, study.subject)
+    hypothesis = None
+    if not study.subject_given:
+        hypothesis = _tentative(study, coder, formula, test, reduced)
+        subject = _infer_subject(study, coder, formula, hypothesis)
+        if subject != study.subject:
+            study, coder, hypothesis = copy(study), Coder(study.samples, subject), None
+            study.subject = subject
+    hypothesis = hypothesis or build_hypothesis(study, coder, formula, test, reduced)
+    return Question(study, coder, hypothesis, repeated_subjects(coder))
+
+
+def is_replicated(units: Units, nuisance: Floats, tested: Floats) -> bool:
+    sandwich = Sandwich(np.hstack([nuisance, tested]), units.replication)
+    return bool(sandwich.moments(np.eye(sandwich.basis.shape[2])[None, :, -tested.shape[1] :]).share[0] > 0)
+
+
+def _tentative(study: Study, coder: Coder, formula: Formula, test: Test, reduced: str | None) -> Hypothesis | None:
+    """A wrong guess at the subject may be all that is wrong with the formula."""
+    try:
+        return build_hypothesis(study, coder, formula, test, reduced)
+    except InputError:
+        if study.subject is None:
+            raise
+        return None
+
+
+def _infer_subject(study: Study, coder: Coder, formula: Formula, hypothesis: Hypothesis | None) -> str | None:
+    """The formula tells more than the sample table alone: what it tests, or crosses with time, is no subject."""
+    tested = hypothesis.terms if hypothesis else formula.fixed[-1:]
+    conditions = coder.variables([*tested, *(term for term in formula.fixed if len(term) > 1)])
+    evident, doubtful = subject_candidates(study.samples, study.time, conditions, coder.variables(formula.fixed))
+    typed = {name.strip("`").lower() for bar in formula.bars for name in bar.grouping}
+    if answered := [name for name in doubtful if name.lower() in typed]:
+        return answered[0]
+    if doubtful:
+        raise InputError(
+            f"Do samples that share a value of {' or '.join(map(repr, doubtful))} come from one subject? The p-values "
+            f"depend on it. If so, say subject={doubtful[0]!r} (--subject), with no cell of it empty; if the samples "
+            f"are independent, say subject=False (--no-subject). It has {examples(study.samples[doubtful[0]].unique())}."
+        )
+    return evident

@@ -28,7 +28,12 @@ def analytic_pvalues(scores: SetProfiles, covariances: ScoreCovariances) -> Floa
         # A few units can miss a factor that the genes share. If it is there, it lies along the estimate.
         leading = (explained * moments.share - variance) * explained / along_estimate + 1
         along = fdtrc(1, np.maximum(moments.df * moments.concentration, 1), leading.clip(0))
-    return np.asarray(np.maximum(overall, along)).clip(np.finfo(float).tiny)
+    return guarded(overall, along).clip(np.finfo(float).tiny)
+
+
+def guarded(pvalues: Floats, guard: Floats) -> Floats:
+    """Small p-values are raised to `guard`. Those above 0.2 decide nothing, and stay uniform."""
+    return np.where(np.isnan(guard), pvalues, np.maximum(pvalues, np.minimum(guard, 0.1 + pvalues / 2)))
 
 
 def _sums(stack: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """GlobalANCOVA's studentized statistic, for all sets under all draws, as matrix products.
 
-With residuals R and a draw's tested columns T, a set explains ‖RT‖² = ⟨RᵀR, TTᵀ⟩. The statistic divides that by
-the same sum over only those pairs of samples that share a unit. The right side costs n²/2 a set, and the left
-n·f a gene; the cheaper is used.
+With residuals R and a draw's orthonormal tested columns T, a set explains ‖RT‖² = ⟨RᵀR, TTᵀ⟩. The statistic divides
+that by its sandwich variance ⟨RᵀR, M D M⟩, where M = I - TTᵀ, and D keeps those entries of TTᵀ whose samples share a
+unit. With C = DT - T TᵀDT / 2, M D M is D - TCᵀ - CTᵀ. The products RᵀR cost n²/2 a set, and RT costs n·f a gene;
+the cheaper is used.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ import numpy as np
 
 from gsmixed.ancova.tally import count_max_t, step_down
 from gsmixed.arrays import Floats, Indices
-from gsmixed.batch.chunks import chunk_length
+from gsmixed.batch.chunks import chunk_length, even_slices
 from gsmixed.batch.kernels import Runner
 from gsmixed.batch.namespaces import Array, namespace
 from gsmixed.batch.parallel import in_parallel
@@ -40,8 +41,8 @@ class _Sets(NamedTuple):
     """What stays on the device. Pairs of samples are listed with those that share a unit first."""
 
     pairs: Array  # (2, pairs)
-    within: Array  # (sets, pairs within units) the sets' products RᵀR
-    between: Array | None  # the same for the other pairs, or else:
+    same_unit: Array | None  # (n, n), unless each sample is a unit
+    products: Array  # (sets, pairs) RᵀR: for all pairs or, beside `rows`, for those within units
     rows: Array | None  # (rows, n)
     pool: Any  # (sets, rows)
     expected: Array  # (pairs within units,) the products, were all samples alike
@@ -50,12 +51,19 @@ class _Sets(NamedTuple):
     threshold: Array  # (sets, 1)
 
 
+class _Draws(NamedTuple):
+    tested: Array  # (f, n, draws) T
+    correction: Array  # C
+    within: Array  # (pairs within units, draws) D
+    balance: Array  # (draws,) makes the statistic expect 1, were all samples alike
+
+
 def count_exceeding(profiles: SetProfiles, resampling: Resampling, max_t: bool) -> tuple[Indices, Indices | None]:
     """For each set, in how many draws its statistic is as large as observed; and the same for max-T."""
     runner = Runner()
     sets = _prepare(profiles, resampling, dense=bool(runner.devices))
     with np.errstate(divide="ignore", invalid="ignore"):
-        threshold = _statistics(resampling.observed[None], sets).T * (1 - _TIE)
+        threshold = _threshold(_statistics(resampling.observed[None], sets).T)
     sets = sets._replace(threshold=threshold)
     widest = max(
         sets.pairs.shape[1], len(threshold), resampling.observed.size, 0 if sets.rows is None else len(sets.rows)
@@ -87,61 +95,94 @@ def count_exceeding(profiles: SetProfiles, resampling: Resampling, max_t: bool) 
     return counts[0], step_down(counts.max(axis=0), observed) if max_t else None
 
 
+def _threshold(observed: Floats) -> Floats:
+    """Just below the observed statistic. Single precision loses the variance of a set that is fitted almost exactly."""
+    return (1 - _TIE) / (np.maximum(1 / observed, 0) + _TIE)
+
+
 def _prepare(profiles: SetProfiles, resampling: Resampling, dense: bool) -> _Sets:
     (n, f), count, units = resampling.observed.shape, len(profiles.sizes), resampling.units
-    first, second = np.nonzero(np.triu(units[:, None] == units))
-    twice = np.where(first == second, 1, 2)
-    expected = (first == second) * resampling.variances[first] - (
-        resampling.fitted[first] * resampling.fitted[second]
-    ).sum(1)
+    variances, fitted, same_unit = resampling.variances, resampling.fitted, units[:, None] == units
+    first, second = np.nonzero(np.triu(same_unit))
+    expected = np.where(first == second, variances[first], 0) - (fitted[first] * fitted[second]).sum(axis=1)
+    expected *= np.where(first == second, 1, 2)
     all_pairs, by_gene = n * (n + 1) // 2, profiles.values.size * f + _SPARSE_COST * len(profiles.rows) * profiles.folds
-    between = rows = pool = None
+    rows = pool = None
     if count * all_pairs <= _GRAM_FLOATS and (dense or (count + _SPARSE_COST * f) * all_pairs <= by_gene):
-        first, second = np.hstack([[first, second], np.nonzero(np.triu(units[:, None] != units))])
+        first, second = np.hstack([[first, second], np.nonzero(np.triu(~same_unit))])
         products = profiles.each(lambda stack, *_: (stack.mT @ stack)[:, first, second], lambda _: n**2)
-        within, between = twice * products[:, : len(twice)], 2 * products[:, len(twice) :]
     else:
         rows, pool = profiles.pooled()
-        step = chunk_length(len(rows) / 8)
-        parts = [
-            pool @ (rows[:, first[at : at + step]] * rows[:, second[at : at + step]])
-            for at in range(0, len(first), step)
-        ]
-        within, pool = twice * np.hstack(parts), pool.toarray() if dense else pool
-    arrays = (within, between, rows, pool, twice * expected, resampling.variances, resampling.fitted)
+        parts = even_slices(len(first), len(rows) / 8)
+        products = np.hstack([pool @ (rows[:, first[part]] * rows[:, second[part]]) for part in parts])
+        pool = pool.toarray() if dense else pool
+    products *= np.where(first == second, 1, 2)
+    arrays = (same_unit if len(expected) > n else None, products, rows, pool, expected, variances, fitted)
     single = [None if each is None else each.astype(np.float32) for each in arrays]
     return _Sets._make([np.stack([first, second]), *single, np.zeros((count, 1), np.float32)])
 
 
 def _statistics(columns: Array, sets: _Sets) -> Array:
-    """(draws, sets), scaled so that each draw expects 1 were all samples alike."""
-    columns, within, between, balance = _products(columns, sets)
-    variance = _times(within, sets.within)
-    if sets.between is not None:
-        return (1 + _times(between, sets.between) / variance) * balance
-    explained = sum(_times(sets.rows, column.T) ** 2 for column in columns)
-    return (sets.pool @ explained).T / variance * balance
+    """(draws, sets)"""
+    draws = _draws(columns, sets)
+    if sets.rows is None:
+        explained, variance = (_times(sets.products, form) for form in _forms(draws, sets))
+        return (explained / variance).T
+    explained = corrected = 0
+    for tested, correction in zip(draws.tested, draws.correction, strict=True):
+        estimates = _times(sets.rows, tested)
+        explained, corrected = explained + estimates**2, corrected + estimates * _times(sets.rows, correction)
+    variance = _times(sets.products, draws.within) - 2 * (sets.pool @ corrected)
+    return (sets.pool @ explained / variance * draws.balance).T
 
 
 def _reached(columns: Array, sets: _Sets) -> Array:
     """(draws, sets). With the sets' products at hand, one matrix product decides."""
-    if sets.between is None:
+    if sets.rows is not None:
         return ~(_statistics(columns, sets) < sets.threshold.T)
-    xp, (_, within, between, balance) = namespace(columns), _products(columns, sets)
-    of_draws = xp.concatenate([between, within, within / balance], axis=1)
-    return ~(_times(of_draws, xp.concatenate([sets.between, sets.within, -sets.threshold * sets.within], axis=1)) < 0)
+    xp, forms = namespace(columns), _forms(_draws(columns, sets), sets)
+    weighed = xp.concatenate([sets.products, -sets.threshold * sets.products], axis=1)
+    return ~(_times(xp.concatenate(forms).T, weighed.T) < 0)
 
 
-def _products(columns: Array, sets: _Sets) -> tuple[Array, Array, Array, Array]:
-    """The (f, n, draws) columns; their (draws, pairs) products within and between units; and the statistic's scale."""
-    xp, (first, second), count = namespace(columns), sets.pairs, len(sets.expected)
-    columns = xp.asarray(columns.transpose(2, 1, 0), dtype=np.float32, **({"order": "C"} if xp is np else {}))
-    products = sum(column[first] * column[second] for column in columns).T
-    explained = (sets.variances @ columns**2).sum(0) - ((sets.fitted.T @ columns) ** 2).sum((0, 1))
-    return columns, products[:, :count], products[:, count:], (products[:, :count] @ sets.expected / explained)[:, None]
+def _draws(columns: Array, sets: _Sets) -> _Draws:
+    xp, (first, second) = namespace(columns), sets.pairs[:, : len(sets.expected)]
+    units: list[Array] = []
+    for column in xp.stack(list(columns.transpose(2, 1, 0))).astype(np.float32):  # Gram and Schmidt's method
+        for earlier in units:
+            column -= (column * earlier).sum(0) * earlier
+        length = xp.sqrt((column**2).sum(0))
+        units.append(xp.where(length > 1e-4, column / length, 0))  # a draw can fall inside the nuisance
+    tested = xp.stack(units)
+    if sets.same_unit is None:
+        spread = tested * (tested**2).sum(0)
+    else:
+        spread = xp.stack([(tested * _times(sets.same_unit, tested * column)).sum(0) for column in tested])
+    correction = spread - xp.stack([(tested * (tested * column).sum(1, keepdims=True)).sum(0) for column in spread]) / 2
+    within = sum(column[first] * column[second] for column in tested)
+
+    def expected_with(other: Array) -> Array:
+        in_fit = _times(sets.fitted.T, tested) * _times(sets.fitted.T, other)
+        return (sets.variances[:, None] * tested * other).sum((0, 1)) - in_fit.sum((0, 1))
+
+    variance = _times(sets.expected, within) - 2 * expected_with(correction)
+    return _Draws(tested, correction, within, variance / expected_with(tested))
+
+
+def _forms(draws: _Draws, sets: _Sets) -> tuple[Array, Array]:
+    """(pairs, draws) TTᵀ, and M D M over the balance."""
+    xp, (first, second), count = namespace(draws.balance), sets.pairs, len(draws.within)
+    explained = corrected = 0
+    for tested, correction in zip(draws.tested, draws.correction, strict=True):
+        left, right = tested[first], tested[second]
+        explained, corrected = (
+            explained + left * right,
+            corrected + left * correction[second] + right * correction[first],
+        )
+    return explained, xp.concatenate([draws.within - corrected[:count], -corrected[count:]]) / draws.balance
 
 
 def _times(left: Array, right: Array) -> Array:
-    """left rightᵀ. A GPU would round single precision further, unless told not to."""
+    """A GPU would round single precision further, unless told not to."""
     xp = namespace(left, right)
-    return left @ right.T if xp is np else xp.matmul(left, right.T, precision="highest")
+    return left @ right if xp is np else xp.matmul(left, right, precision="highest")

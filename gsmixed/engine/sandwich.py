@@ -148,7 +148,7 @@ class Sandwich:
         return ((kept - fitted @ (fitted.T @ kept)) ** 2).sum(axis=0) * (df > 0), float(df)
 
     def score_covariances(self, directions: Floats, variances: Floats | None = None) -> "ScoreCovariances":
-        """Under the working model. `variances` (rows,) are those of the whitened errors, if they are known to differ."""
+        """Under the working model. `variances` (rows,) are those of the whitened errors, if they differ."""
         influence, tested = self.adjusted_basis @ directions, self.basis @ directions
         fitted = self.blocks.products(self.basis, influence)
         if variances is None:

@@ -29,6 +29,7 @@ from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.question import Question, ask
 from gsmixed.methods.result import Analysis, SetResult, as_list, check_option, set_table
 from gsmixed.methods.scaling import set_cells
+from gsmixed.sets.noise import SampleNoise
 from gsmixed.study import Study
 
 Method = Literal["permutation", "analytic", "hummel"]
@@ -108,20 +109,19 @@ class _Tester:
 
     method: Method
     replication: Replication
+    noise: SampleNoise
     strata: Floats  # (n, levels) indicators
     draws: Scheme | SignFlips | None
 
-    def __call__(self, fit: AncovaFit, max_t: bool = False) -> tuple[Floats, Floats | None, Floats | None]:
-        """Each set's own p-value, max-T's, and the samples' weights if any is an outlier."""
+    def __call__(self, fit: AncovaFit, max_t: bool = False) -> tuple[Floats, Floats | None]:
+        """Each set's own p-value, and max-T's."""
         if self.method == "hummel":
-            return fit.hummel_pvalues(), None, None
+            return fit.hummel_pvalues(), None
         if self.strata.size:
             nuisance = np.hstack([fit.nuisance, new_directions(fit.nuisance, self.strata)])
             fit = replace(fit, nuisance=nuisance, tested=new_directions(nuisance, fit.tested))
-        test = StudentizedTest(fit, self.replication)
-        if self.draws is None:
-            return test.analytic_pvalues(), None, test.sample_weights
-        return *test.resampled_pvalues(self.draws, max_t), test.sample_weights
+        test = StudentizedTest(fit, self.replication, self.noise)
+        return (test.analytic_pvalues(), None) if self.draws is None else test.resampled_pvalues(self.draws, max_t)
 
 
 def _analyse(
@@ -140,7 +140,7 @@ def _analyse(
     fit = AncovaFit(
         cells, membership.rows, membership.sizes, hypothesis.untested, hypothesis.tested, options.heterogeneity
     )
-    pvalues, adjusted, sample_weights = tester(fit, adjust == "maxt")
+    pvalues, adjusted = tester(fit, adjust == "maxt")
     if adjust == "focus":
         adjusted = _focus_level(fit, tester, membership, pvalues, None)["padj"].to_numpy()
     columns = {
@@ -157,6 +157,7 @@ def _analyse(
     )
     table = set_table(membership, columns, adjust if adjusted is None else adjusted)
     result = AncovaResult(analysis, table, parsed, options, fit, tester, pvalues)
+    sample_weights = None if options.method == "hummel" else tester.noise.weights
     statements.of_ancova(question, method, str(parsed), options.method, tester.draws, sample_weights).add_to(result)
     return result
 
@@ -172,7 +173,8 @@ def _tester(question: Question, options: _Options) -> _Tester:
             draws = SignFlips(len(subjects.first_samples), options.permutations, options.seed)
     layers = level_codes(coder, grouping_columns(coder, tuple(options.strata)))
     strata = 1.0 * (layers[:, None] == np.arange(layers.max() + 1 if options.strata else 0))
-    return _Tester(options.method, question.units().replication, strata, draws)
+    units = question.units()
+    return _Tester(options.method, units.replication, question.noise(units), strata, draws)
 
 
 def _focus_level(

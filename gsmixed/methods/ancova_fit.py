@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gsmixed.ancova.analytic import analytic_pvalues
+from gsmixed.ancova.analytic import analytic_pvalues, guarded
 from gsmixed.ancova.hummel import hummel_pvalues
 from gsmixed.ancova.resampling import Resampling, count_exceeding
 from gsmixed.arrays import Floats, Indices
@@ -15,7 +15,8 @@ from gsmixed.engine.sandwich import Replication, Sandwich
 from gsmixed.formula.permutations import Scheme, SignFlips
 from gsmixed.least_squares import fit_genes
 from gsmixed.methods.scaling import Cells
-from gsmixed.sets.gene_scores import GeneScores, scores_without_outliers
+from gsmixed.sets.gene_scores import GeneScores, gene_scores
+from gsmixed.sets.noise import SampleNoise
 
 _SWEEPS = 200
 _SLACK = 1.2  # by which a permutation's p-value may undercut the analytic one
@@ -94,17 +95,13 @@ class AncovaFit:
 class StudentizedTest:
     """Judges a fit's sums of squares by how much the units of replication disagree."""
 
-    def __init__(self, fit: AncovaFit, replication: Replication) -> None:
+    def __init__(self, fit: AncovaFit, replication: Replication, noise: SampleNoise) -> None:
         self._fit, self._profiles = fit, fit.profiles
         residuals = self._profiles.values
         if fit.cells.weights is not None and replication.within.size and not fit.heterogeneity:
             residuals = _within_units(fit.cells, fit.nuisance, replication)
-        self._scores, self.sample_weights = scores_without_outliers(
-            residuals, None, fit.nuisance, fit.tested, replication
-        )
-        self._covariances = self._scores.shared.score_covariances(
-            self._scores.directions, self._scores.sample_variances()
-        )
+        self._scores = scores = gene_scores(residuals, None, fit.nuisance, fit.tested, replication, noise.weights)
+        self._covariances = scores.shared.score_covariances(scores.directions, noise.by_row(scores.shared))
 
     def analytic_pvalues(self) -> Floats:
         scores, unit_scores = self._scores.scores, self._scores.unit_scores
@@ -123,7 +120,7 @@ class StudentizedTest:
         else:
             own, family = count_exceeding(profiles, _permuting(scores, tested, draws), max_t)
         drawn = self._fit.where_testable(draws.pvalues(own))
-        pvalues = drawn if self._is_exact_enough(draws) else np.fmax(drawn, self.analytic_pvalues() / _SLACK)
+        pvalues = drawn if self._is_exact_enough(draws) else guarded(drawn, self.analytic_pvalues() / _SLACK)
         return pvalues, None if family is None else np.minimum(draws.pvalues(family) * (pvalues / drawn), 1)
 
     def _is_exact_enough(self, draws: Scheme | SignFlips) -> bool:

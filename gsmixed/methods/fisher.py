@@ -23,6 +23,7 @@ from gsmixed.methods.result import Analysis, SetResult, check_option, set_table
 from gsmixed.methods.scaling import Cells, scaled_cells
 from gsmixed.sets.enrichment import correlated_tail, shared_correlation
 from gsmixed.sets.gene_scores import GeneScores, gene_scores
+from gsmixed.sets.noise import residual_variances
 from gsmixed.study import Study
 
 FisherMethod = Literal["correlated", "exact"]
@@ -67,7 +68,8 @@ def fisher(
     study, coder, hypothesis, subjects = question = ask(study, parsed, test)
     rows = np.fromiter(study.gene_rows.values(), np.intp)
     cells = scaled_cells(study, rows, scale=True)
-    scores = gene_scores(*cells, hypothesis.untested, hypothesis.tested, question.units().replication)
+    units = question.units()
+    scores = gene_scores(*cells, hypothesis.untested, hypothesis.tested, units.replication)
     f, df_num, df = scores.tests() if subjects else _independent_tests(cells, hypothesis)
     pvalues = fdtrc(df_num, df, f)
     tests = pd.DataFrame(
@@ -97,7 +99,7 @@ def fisher(
 
 def _correlation(scores: GeneScores, members: Indices, membership: Membership, by_unit: bool) -> Floats:
     """Between each set's genes: in their residuals or, if that is more, in the subjects' own responses."""
-    residuals = scores.residuals / np.sqrt(scores.sample_variances())
+    residuals = scores.residuals / np.sqrt(residual_variances(scores))
     dimensions = residuals.shape[1] - scores.shared.basis.shape[2]
     found = shared_correlation(SetProfiles(residuals, members, membership.sizes), dimensions)
     if not by_unit:

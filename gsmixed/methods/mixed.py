@@ -28,7 +28,6 @@ from gsmixed.methods.scaling import Cells, set_cells
 from gsmixed.methods.variances import is_singular
 from gsmixed.sets.batching import Batch, SetModel, fit_sets
 from gsmixed.sets.design import GeneCovariance
-from gsmixed.sets.gene_scores import scores_without_outliers
 from gsmixed.study import Study
 
 MixedAdjustment = Literal["bh", "by", "holm", "maxt"]
@@ -140,15 +139,12 @@ def _fit(
         for effect in effects
         if effect.term.levels > 1
     ]
-    scores = sample_weights = None
-    if rule == "robust":
-        replication = question.units(groupings).replication
-        scores, sample_weights = scores_without_outliers(*cells, hypothesis.untested, hypothesis.tested, replication)
+    noise = question.noise(question.units(groupings)) if rule == "robust" else None
     inference: Inference = None if rule == "robust" else "satterthwaite"
     model = SetModel(hypothesis.basis, set_terms(effects), gene_covariance, hypothesis.contrasts, exact, inference)
     batch = fit_sets(*cells, membership.rows, membership.sizes, model)
-    fit = MixedFit(question, cells, membership, effects, groupings, model, batch, rule, sample_weights)
-    return fit, fit.test(hypothesis, scores=scores)
+    fit = MixedFit(question, cells, membership, effects, groupings, model, batch, rule, noise)
+    return fit, fit.test(hypothesis)
 
 
 def _status(batch: Batch, outcome: Outcome) -> "np.typing.NDArray[np.object_]":

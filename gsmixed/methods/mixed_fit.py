@@ -20,7 +20,8 @@ from gsmixed.methods.question import Question
 from gsmixed.methods.scaling import Cells
 from gsmixed.sets.batching import Batch, SetModel
 from gsmixed.sets.design import columns_of
-from gsmixed.sets.gene_scores import GeneScores, gene_scores
+from gsmixed.sets.gene_scores import gene_scores
+from gsmixed.sets.noise import SampleNoise
 from gsmixed.sets.robust import robust_tests
 
 DfRule = Literal["robust", "satterthwaite", "containment"]
@@ -65,7 +66,7 @@ class MixedFit:
     model: SetModel
     batch: Batch
     rule: DfRule
-    sample_weights: Floats | None  # below 1 for outliers, in the robust test
+    noise: SampleNoise | None  # for the robust test
 
     def only(self, name: str) -> "MixedFit":
         place, span = self.membership.place(name), self.membership.span(name)
@@ -75,24 +76,25 @@ class MixedFit:
         batch = Batch._make([*of_set, self.batch.deviations[span], self.batch.errors[span]])
         return replace(self, cells=cells, membership=self.membership.only(name), batch=batch)
 
-    def test(self, hypothesis: Hypothesis, afterwards: bool = False, scores: GeneScores | None = None) -> Outcome:
+    def test(self, hypothesis: Hypothesis, afterwards: bool = False) -> Outcome:
         """`afterwards` says that the random terms were chosen for another hypothesis."""
         if self.rule == "satterthwaite":
             return Outcome.under_model(hypothesis, self.batch.fit)
         if self.rule == "containment":
             df = containment_df(self.membership.sizes, hypothesis, self.model.terms, self.model.gene_covariance)
             return Outcome.under_model(hypothesis, self.batch.fit, df)
-        if scores is None:
-            units = self.question.units(self.groupings, hypothesis)
-            scores = self.scores(self.cells, hypothesis.untested, hypothesis.tested, units)
-        return self.robust_test(hypothesis, scores, afterwards or self.genes_vary)
+        units = self.question.units(self.groupings, hypothesis)
+        columns = (hypothesis.untested, hypothesis.tested)
+        return self.robust_test(hypothesis, self.cells, columns, units, afterwards or self.genes_vary)
 
-    def scores(self, cells: Cells, nuisance: Floats, tested: Floats, units: Units) -> GeneScores:
-        return gene_scores(*cells, nuisance, tested, units.replication, self.sample_weights)
-
-    def robust_test(self, hypothesis: Hypothesis, scores: GeneScores, genes_vary: bool) -> Outcome:
-        members = membership_matrix(self.membership.rows, self.membership.sizes, len(self.cells.values))
-        tests = robust_tests(scores, members, genes_vary)
+    def robust_test(
+        self, hypothesis: Hypothesis, cells: Cells, columns: tuple[Floats, Floats], units: Units, genes_vary: bool
+    ) -> Outcome:
+        """`columns` are the nuisance and the tested ones."""
+        assert self.noise is not None
+        scores = gene_scores(*cells, *columns, units.replication, self.noise.weights)
+        members = membership_matrix(self.membership.rows, self.membership.sizes, len(cells.values))
+        tests = robust_tests(scores, members, self.noise, genes_vary)
         tests = tests._replace(variance=np.where(self.batch.flat | ~self.batch.carried, np.nan, tests.variance))
         estimate, variance = tests.estimate[:, 0] / scores.scale, tests.variance / scores.scale**2
         return Outcome.of(hypothesis, estimate, variance, tests.f, tests.df_num, tests.df)

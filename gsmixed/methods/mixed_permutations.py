@@ -62,7 +62,7 @@ def rescored(fit: MixedFit, scheme: Scheme) -> Redo:
         tested = new_directions(nuisance, moved[:, :f])
         if nuisance.shape[1] + tested.shape[1] < moved.shape[1]:
             raise InputError("The permuted columns are aliased.")
-        return fit.robust_test(hypothesis, fit.scores(cells, nuisance, tested, units), genes_vary).pvalue
+        return fit.robust_test(hypothesis, cells, (nuisance, tested), units, genes_vary).pvalue
 
     return redo
 

@@ -9,12 +9,16 @@ import numpy as np
 from gsmixed.arrays import Floats
 from gsmixed.data.subjects import subject_candidates
 from gsmixed.engine.sandwich import Sandwich
-from gsmixed.errors import InputError, examples
+from gsmixed.errors import InputError
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis
 from gsmixed.formula.parsing import Formula
 from gsmixed.formula.units import Grouping, Subjects, Units, find_units, repeated_subjects
+from gsmixed.methods.scaling import scaled_cells
+from gsmixed.sets.noise import SampleNoise, sample_noise
 from gsmixed.study import Study
+
+_NOISE_CELLS, _NOISE_GENES = 2**17, 300  # at least this many of each tell the samples' noise
 
 
 class Question(NamedTuple):
@@ -34,6 +38,16 @@ class Question(NamedTuple):
                 "say so with subject=False (--no-subject) and no random term."
             )
         return units
+
+    def noise(self, units: Units) -> SampleNoise:
+        """From the study's genes, or an even sample of them, so that the choice of sets has no say."""
+        study, hypothesis = self.study, self.hypothesis
+        rows = np.fromiter(study.gene_rows.values(), np.intp)
+        cells = _NOISE_CELLS if study.weights is None else _NOISE_CELLS // 4
+        if (step := len(rows) // max(cells // len(study.samples), _NOISE_GENES)) > 1:
+            rows = np.array([study.gene_rows[gene] for gene in sorted(study.gene_rows)[::step]])
+        cells_of_genes = scaled_cells(study, rows, scale=False)
+        return sample_noise(*cells_of_genes, hypothesis.untested, hypothesis.tested, units.replication)
 
 
 def ask(study: Study, formula: Formula, test: Test, reduced: str | None = None) -> Question:
@@ -76,6 +90,6 @@ def _infer_subject(study: Study, coder: Coder, formula: Formula, hypothesis: Hyp
         raise InputError(
             f"Do samples that share a value of {' or '.join(map(repr, doubtful))} come from one subject? The p-values "
             f"depend on it. If so, say subject={doubtful[0]!r} (--subject), with no cell of it empty; if the samples "
-            f"are independent, say subject=False (--no-subject). It has {examples(study.samples[doubtful[0]].unique())}."
+            "are independent, say subject=False (--no-subject)."
         )
     return evident

@@ -74,15 +74,15 @@ def of_mixed_model(fit: MixedFit, formula: str, draws: Draws | None) -> Statemen
         units = fit.question.units(fit.groupings).description
         notes.append(f"Errors were measured between {units}.")
         sentences.append(
-            f"The mean effect of {tested} was tested with a sandwich (CR2) variance between {units} (Bell and McCaffrey "
-            "2002), which was moderated across sets by empirical Bayes (Smyth 2004)"
+            f"The mean effect of {tested} was tested with a sandwich (CR2) variance between {units} "
+            "(Bell and McCaffrey 2002), which was moderated across sets by empirical Bayes (Smyth 2004)"
             f"{', plus the variance between the genes of the set' if fit.genes_vary else ''}."
         )
     else:
         sentences.append(f"The mean effect of {tested} was tested with {_DF_RULES[fit.rule]}.")
     if draws is not None:
         sentences.append(f"P-values are from repeating that test under {draws}.")
-    return Statements(fit.question, sentences, notes, draws, fit.sample_weights)
+    return Statements(fit.question, sentences, notes, draws, fit.noise and fit.noise.weights)
 
 
 def of_ancova(

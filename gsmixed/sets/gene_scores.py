@@ -9,9 +9,6 @@ from gsmixed.batch.chunks import even_slices
 from gsmixed.batch.parallel import in_parallel
 from gsmixed.engine.sandwich import Moments, Replication, Sandwich, box_df, unevenness
 
-_PSEUDO_GENES = 10  # of equal variance in all samples
-_OUTLIER = 4.0  # times the typical sample's variance
-
 
 class GeneScores(NamedTuple):
     """A gene's score is its estimate times its `information`, which is 1 if it is complete and unweighted.
@@ -31,20 +28,6 @@ class GeneScores(NamedTuple):
     def scale(self) -> float:
         """For one tested column: the scores' unit, in those of its coefficient."""
         return float(self.shared.factor[0, -1, -1])
-
-    def sample_variances(self) -> Floats:
-        """(rows,) relative variances of the whitened errors, in the whole study. Each gene counts alike."""
-        squares = self.residuals**2
-        free = 1 - (self.shared.basis[0] ** 2).sum(axis=1).clip(max=1)
-        totals = squares.sum(axis=1)
-        shares = np.divide(free.sum(), totals, out=np.zeros_like(totals), where=totals > 0) @ squares
-        return self.shared.error_variances((shares + _PSEUDO_GENES * free) / (len(squares) + _PSEUDO_GENES))
-
-    def outlier_weights(self, n: int) -> Floats:
-        """(n,) 1 for all but the grossly noisy samples, whose weights fall toward their precision."""
-        variances = self.sample_variances()[:n]
-        relative = variances / np.median(variances)
-        return np.asarray(np.maximum(1 / relative, (_OUTLIER / relative) ** 2).clip(max=1))
 
     def tests(self) -> tuple[Floats, Floats, Floats]:
         """Each gene's own F, and its two df."""
@@ -94,14 +77,3 @@ def gene_scores(
     chunks = in_parallel(of_genes, even_slices(len(values), shared.basis.size * f**0.5), "Scoring the genes")
     scores, information, unit_scores, residuals, *own_moments = map(np.concatenate, zip(*chunks, strict=True))
     return GeneScores(scores, information, unit_scores, residuals, Moments(*own_moments), shared, directions)
-
-
-def scores_without_outliers(
-    values: Floats, weights: Floats | None, nuisance: Floats, tested: Floats, replication: Replication
-) -> tuple[GeneScores, Floats | None]:
-    """The scores, with grossly noisy samples weighted down if there are any; and those weights."""
-    scores = gene_scores(values, weights, nuisance, tested, replication)
-    if ((sample_weights := scores.outlier_weights(len(tested))) == 1).all():
-        return scores, None
-    del scores
-    return gene_scores(values, weights, nuisance, tested, replication, sample_weights), sample_weights

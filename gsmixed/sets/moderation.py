@@ -21,11 +21,14 @@ _TABLE_DF = np.geomspace(0.5, 1e5, 400)
 _TABLE_DECAY = _TABLE_DF / 2 * np.log1p(16 / _TABLE_DF)
 
 
-def moderate(variances: Floats, df: Floats, predictors: Floats, independent: float) -> tuple[Floats, Floats]:
+def moderate(
+    variances: Floats, df: Floats, predictors: Floats, independent: float, most_df: float = np.inf
+) -> tuple[Floats, Floats]:
     """The posterior variances, and the df of the t distribution that goes with each.
 
     `predictors` (problems, k) are on the log scale, and must not share the variances' sampling errors.
-    `independent` says how many independent problems all are worth; at 1, nothing changes. NaN stays NaN.
+    `independent` says how many independent problems all are worth; at 1, nothing changes. The prior is worth
+    less than `most_df`. NaN stays NaN.
     """
     usable = np.isfinite(variances + df + predictors.sum(axis=1)) & (variances > 0)
     moderated, total_df = variances.copy(), df.copy()
@@ -39,7 +42,7 @@ def moderate(variances: Floats, df: Floats, predictors: Floats, independent: flo
     prior = _mixing_weights(_likelihoods(ratios[some], df[some], scales, _COMPONENT_DF))
 
     # The prior's own location is known only as well as the independent problems together know it.
-    prior_df = 1 / (1 / _COMPONENT_DF + 1 / (df * (independent - 1)))
+    prior_df = 1 / (1 / min(_COMPONENT_DF, most_df) + 1 / (df * (independent - 1)))
     posterior = prior * _likelihoods(ratios, df, scales, prior_df)
     posterior /= posterior.sum(axis=1, keepdims=True)
     sums = df * ratios + prior_df * scales

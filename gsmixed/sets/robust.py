@@ -13,6 +13,7 @@ from gsmixed.arrays import Floats
 from gsmixed.engine.sandwich import Moments, box_df, unevenness
 from gsmixed.sets.gene_scores import GeneScores
 from gsmixed.sets.moderation import independent_problems, moderate
+from gsmixed.sets.noise import SampleNoise
 
 MOST_BORROWED = 0.02  # by which moderation can lower a p-value
 _TRUST = 0.3  # real sets' variances move together more than normal ones of the same correlation would
@@ -55,12 +56,14 @@ class _Pooled(NamedTuple):
     noise: Floats  # the trace that the genes' own noise would give to `scatter`
 
 
-def robust_tests(genes: GeneScores, members: csr_array, genes_vary: bool) -> SetTests:
+def robust_tests(genes: GeneScores, members: csr_array, noise: SampleNoise, genes_vary: bool) -> SetTests:
     """`members` (sets, genes) has a 1 for each member. With `genes_vary`, a set's genes may differ in their effect."""
     with np.errstate(divide="ignore", invalid="ignore"):
         pooled = _pool(genes, members)
         between_genes = [genes_part(pooled)] * genes_vary
-        own, moderated = (_total(pooled.estimate, [part, *between_genes]) for part in samples_part(genes, pooled))
+        own, moderated = (
+            _total(pooled.estimate, [part, *between_genes]) for part in samples_part(genes, pooled, noise)
+        )
         return limit_borrowing(moderated, own)
 
 
@@ -80,13 +83,14 @@ def _total(estimate: Floats, parts: list[_Part]) -> SetTests:
     return SetTests(estimate, np.where(variance > 0, variance, np.nan), df_num, np.maximum(df, 1))
 
 
-def samples_part(genes: GeneScores, pooled: _Pooled) -> tuple[_Part, _Part]:
+def samples_part(genes: GeneScores, pooled: _Pooled, noise: SampleNoise) -> tuple[_Part, _Part]:
     """The sandwich of each set's mean profile: its own, and moderated by its genes, other visits and other sets."""
-    variances = genes.sample_variances()
+    variances = noise.by_row(genes.shared)
     moments = genes.shared.moments(genes.directions, variances)
     equal = genes.shared.moments(genes.directions)
     covariance = pooled.unit_scores.mT @ pooled.unit_scores
     own = np.einsum("sff->s", covariance) * equal.share / moments.share
+    own[~(pooled.noise > 1e-12 * own)] = np.nan  # copies of one gene say nothing of other sets
     if len(genes.moments.df) > 1:  # weights and missing cells cost df
         kept = pooled.mean @ (genes.information * genes.moments.df) / equal.df
         moments = Moments(moments.share, moments.df * np.minimum(kept, 1), *moments[2:])
@@ -102,7 +106,7 @@ def samples_part(genes: GeneScores, pooled: _Pooled) -> tuple[_Part, _Part]:
     predictors = np.log(np.column_stack([of_sets + floor, about_mean + floor, pooled.genes]))
     dimensions = profiles.shape[1] - genes.shared.basis.shape[2]
     independent = independent_problems(profiles / np.sqrt(variances), dimensions)
-    variance, more_df = moderate(own, df, predictors, 1 + _TRUST * (independent - 1))
+    variance, more_df = moderate(own, df, predictors, 1 + _TRUST * (independent - 1), dimensions**2)
     if other_df > 0:  # a few units can agree by chance, and then do so in all sets at once
         relative = np.fmin(genes.shared.white_noise(genes.directions) / other_df, pooled.noise / about_mean)
         variance = np.maximum(variance, _LEAST_SHARE * of_sets * relative * other_df / (other_df + df))

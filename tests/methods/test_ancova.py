@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import gsmixed as gs
-from gsmixed.engine import permutation_kernel
+from gsmixed.ancova import resampling
 
 SETS = some_sets(25)
 NAME = next(iter(SETS))
@@ -54,8 +54,8 @@ def test_one_seed_gives_one_result(study, monkeypatch):
         ]
 
     first = table(study(), SETS)
-    monkeypatch.setattr(permutation_kernel, "BLOCK_DRAWS", 64)
-    monkeypatch.setattr(permutation_kernel, "_GRAM_FLOATS", 0)
+    monkeypatch.setattr(resampling, "chunk_length", lambda *_: 64)
+    monkeypatch.setattr(resampling, "_GRAM_FLOATS", 0)
     backwards = changed(study(), study().expression.iloc[::-1, ::-1])
     pd.testing.assert_frame_equal(table(backwards, dict(reversed(SETS.items()))).loc[first.index], first)
     assert (first["padj"] >= first["pvalue"]).all()

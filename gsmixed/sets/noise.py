@@ -1,0 +1,43 @@
+"""Which samples are noisy in the whole study, as all its genes together tell."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gsmixed.arrays import Floats
+from gsmixed.engine.sandwich import Replication, Sandwich
+from gsmixed.sets.gene_scores import GeneScores, gene_scores
+
+_PSEUDO_GENES = 10  # of equal variance in all samples
+_OUTLIER = 4.0  # times the typical sample's variance
+
+
+class SampleNoise(NamedTuple):
+    weights: Floats | None  # (n,) 1 for all but the grossly noisy samples; None if there are none
+    variances: Floats  # (n,) relative, of the whitened errors that those weights leave
+
+    def by_row(self, sandwich: Sandwich) -> Floats:
+        """`variances`, and 1 for the rows of crossed effects."""
+        return np.concatenate([self.variances, np.ones(len(sandwich.units) - len(self.variances))])
+
+
+def sample_noise(
+    values: Floats, weights: Floats | None, nuisance: Floats, tested: Floats, replication: Replication
+) -> SampleNoise:
+    """Past the threshold, a sample's weight falls quickly from 1 to its precision."""
+    variances = residual_variances(gene_scores(values, weights, nuisance, tested, replication))[: len(tested)]
+    relative = variances / np.median(variances)
+    if relative.max() <= _OUTLIER:
+        return SampleNoise(None, variances)
+    by_sample = np.maximum(1 / relative, (_OUTLIER / relative) ** 2).clip(max=1)
+    variances = residual_variances(gene_scores(values, weights, nuisance, tested, replication, by_sample))
+    return SampleNoise(by_sample, variances[: len(tested)])
+
+
+def residual_variances(genes: GeneScores) -> Floats:
+    """(rows,) relative variances of the whitened errors. Each gene counts alike."""
+    squares = genes.residuals**2
+    free = 1 - (genes.shared.basis[0] ** 2).sum(axis=1).clip(max=1)
+    totals = squares.sum(axis=1)
+    shares = np.divide(free.sum(), totals, out=np.zeros_like(totals), where=totals > 0) @ squares
+    return genes.shared.error_variances((shares + _PSEUDO_GENES * free) / (len(squares) + _PSEUDO_GENES))

@@ -103,18 +103,11 @@ def test_counts_with_an_ontology_and_other_ids(command, tmp_path):
     assert (best["description"], best["pvalue"] < 0.01) == ("responders", True)
 
 
-def test_ctrl_c_ends_with_one_line_and_no_output(folder):
+@pytest.mark.parametrize("delay", [0.4, 3])
+def test_ctrl_c_ends_with_one_line_and_no_output(folder, delay):
     command = [sys.executable, "-m", "gsmixed", "ancova", *FILES, "--formula", "~ time", "--permutations", "100000000"]
-    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "interrupted")}
-    with subprocess.Popen(
-        [*command, "--out", "never.tsv"],
-        cwd=folder,
-        env=environment,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        while process.poll() is None and not list(folder.glob("interrupted/gsmixed/*directions*")):
-            time.sleep(0.1)
+    with subprocess.Popen([*command, "--out", "never.tsv"], cwd=folder, stderr=subprocess.PIPE, text=True) as process:
+        time.sleep(delay)
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1].strip() == "gsmixed: Interrupted."
     assert process.returncode == 130

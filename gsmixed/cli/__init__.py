@@ -4,7 +4,6 @@ import io
 import os
 import sys
 
-from gsmixed.cli.commands import app
 from gsmixed.errors import InputError
 
 
@@ -13,9 +12,13 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
+        from gsmixed.cli.commands import app  # here, so that Ctrl-C is caught while it loads
+
         app(prog_name="gsmixed")
     except InputError as error:
         status = _fail(str(error))
+    except KeyboardInterrupt:
+        status = 130
     except MemoryError:
         status = _fail("There is not enough memory. Use fewer genes, sets or terms.")
     except SystemExit as ending:

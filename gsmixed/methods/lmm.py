@@ -24,9 +24,9 @@ from gsmixed.formula import random_effects
 from gsmixed.formula.arithmetic import compute, parse_expression
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.parsing import parse_formula, split_sides
-from gsmixed.output import FilePath
 from gsmixed.methods.lmm_result import LmmDf, LmmResult
 from gsmixed.methods.result import check_option
+from gsmixed.output import FilePath
 
 
 @showing_progress()

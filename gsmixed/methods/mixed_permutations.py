@@ -4,6 +4,7 @@ As in Freedman and Lane's scheme, each gene keeps its residuals under the null m
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from gsmixed.least_squares import fit_genes
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
 from gsmixed.methods.question import Question
 from gsmixed.methods.scaling import Cells
+from gsmixed.sets.noise import sample_noise
 
 _TIE = 1e-5  # in log p: the optimiser's error
 
@@ -50,7 +52,10 @@ def permutation_pvalues(redo: Redo, observed: Floats, scheme: Scheme) -> tuple[F
 def rescored(fit: MixedFit, scheme: Scheme) -> Redo:
     """The robust test needs no fit, and its columns move without being coded again."""
     hypothesis, units, genes_vary = fit.question.hypothesis, fit.question.units(fit.groupings), fit.genes_vary
-    cells = fit.cells._replace(values=fit.cells.values - fit_genes(*fit.cells, hypothesis.untested).fitted)
+    cells, noise_cells = (
+        each._replace(values=each.values - fit_genes(*each, hypothesis.untested).fitted)
+        for each in (fit.cells, fit.question.noise_cells())
+    )
     on_columns = np.linalg.solve(
         hypothesis.columns.factorisation[1], np.linalg.qr(hypothesis.contrasts.T, "complete").Q
     )
@@ -62,7 +67,8 @@ def rescored(fit: MixedFit, scheme: Scheme) -> Redo:
         tested = new_directions(nuisance, moved[:, :f])
         if nuisance.shape[1] + tested.shape[1] < moved.shape[1]:
             raise InputError("The permuted columns are aliased.")
-        return fit.robust_test(hypothesis, cells, (nuisance, tested), units, genes_vary).pvalue
+        moved_fit = replace(fit, noise=sample_noise(*noise_cells, nuisance, tested, units.replication))
+        return moved_fit.robust_test(hypothesis, cells, (nuisance, tested), units, genes_vary).pvalue
 
     return redo
 

@@ -14,7 +14,7 @@ from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis
 from gsmixed.formula.parsing import Formula
 from gsmixed.formula.units import Grouping, Subjects, Units, find_units, repeated_subjects
-from gsmixed.methods.scaling import scaled_cells
+from gsmixed.methods.scaling import Cells, scaled_cells
 from gsmixed.sets.noise import SampleNoise, sample_noise
 from gsmixed.study import Study
 
@@ -40,14 +40,16 @@ class Question(NamedTuple):
         return units
 
     def noise(self, units: Units) -> SampleNoise:
-        """From the study's genes, or an even sample of them, so that the choice of sets has no say."""
-        study, hypothesis = self.study, self.hypothesis
+        return sample_noise(*self.noise_cells(), self.hypothesis.untested, self.hypothesis.tested, units.replication)
+
+    def noise_cells(self) -> Cells:
+        """The study's genes, or an even sample of them, so that the choice of sets has no say."""
+        study = self.study
         rows = np.fromiter(study.gene_rows.values(), np.intp)
         cells = _NOISE_CELLS if study.weights is None else _NOISE_CELLS // 4
         if (step := len(rows) // max(cells // len(study.samples), _NOISE_GENES)) > 1:
             rows = np.array([study.gene_rows[gene] for gene in sorted(study.gene_rows)[::step]])
-        cells_of_genes = scaled_cells(study, rows, scale=False)
-        return sample_noise(*cells_of_genes, hypothesis.untested, hypothesis.tested, units.replication)
+        return scaled_cells(study, rows, scale=False)
 
 
 def ask(study: Study, formula: Formula, test: Test, reduced: str | None = None) -> Question:

@@ -64,5 +64,5 @@ def test_a_formula_runs_no_code(template, tmp_path):
 def test_an_unknown_test_or_option_lists_the_choices():
     with pytest.raises(gs.InputError, match="Choose from 'time'"):
         gs.mixed_model(independent(), SETS, "~ time", test="group")
-    with pytest.raises(gs.InputError, match="Choose from 'capped'"):
+    with pytest.raises(gs.InputError, match="Choose from 'robust'"):
         gs.mixed_model(independent(), SETS, "~ time", df="kenward-roger")

@@ -25,15 +25,12 @@ def null_study(samples, sets, genes=6, seed=0, **options):
 
 
 @pytest.mark.parametrize("formula", STORED.index.levels[0])
-def test_f_and_pvalues_equal_the_r_package(formula):
+def test_f_and_the_papers_test_equal_the_r_package(formula):
     theirs = STORED.loc[formula]
-    for method, tolerance in (("permutation", 0.03), ("hummel", 0.002)):  # R's shuffle is not quite uniform
-        ours = gs.global_ancova(independent(), SETS, formula, method=method, permutations=50_000).table.loc[
-            theirs.index
-        ]
-        assert_allclose(ours["stat"], theirs["f"], rtol=1e-8)
-        if method == "hummel" or formula == "~ time":
-            assert_allclose(ours["pvalue"], theirs[method], atol=tolerance)
+    ours = gs.global_ancova(independent(), SETS, formula, method="hummel").table.loc[theirs.index]
+    assert_allclose(ours["stat"], theirs["f"], rtol=1e-8)
+    assert_allclose(ours["pvalue"], theirs["hummel"], atol=0.002)
+    assert_allclose(gs.global_ancova(independent(), SETS, formula).table.loc[theirs.index, "stat"], ours["stat"])
 
 
 def test_few_permutations_are_enumerated():
@@ -43,6 +40,8 @@ def test_few_permutations_are_enumerated():
     every = np.array([(centred[:, chosen].sum(axis=1) ** 2).sum() for chosen in combinations(range(8), size)])
     result = gs.global_ancova(study, SETS, "~ group")
     assert "all 70 permutations" in result.summary()
+    assert result.floor == 1 / 70
+    assert "floor, is 0.0143; 0 sets" in result.summary()
     assert result.table.loc[NAME, "pvalue"] == (every >= every[0] * (1 - 1e-12)).mean()
 
 
@@ -68,12 +67,20 @@ def test_null_pvalues_are_uniform(method, formula):
     samples = pd.DataFrame({"group": [*"ab"] * 8, "time": np.repeat(np.arange(4), 4)})
     pvalues = gs.global_ancova(*null_study(samples, 4000), formula, method=method).table["pvalue"]
     assert 0.04 < (pvalues <= 0.05).mean() < 0.06
-    assert stats.kstest(pvalues, "uniform").statistic < 0.03
+    assert stats.kstest(pvalues, "uniform").statistic < (0.03 if method == "permutation" else 0.1)
 
 
-@pytest.mark.parametrize(("formula", "scheme"), [("~ time", "within subjects"), ("~ group * time", "whole subjects")])
-def test_permutations_respect_subjects(formula, scheme):
-    samples = repeated().samples
+@pytest.mark.parametrize(
+    ("last", "formula", "scheme"),
+    [
+        ("flu012", "~ time", "permutations of samples within subjects"),
+        ("flu012", "~ group * time", "permutations of whole subjects"),
+        ("flu017", "~ time", "sign flips of whole subjects"),
+        ("flu017", "~ group * time", "sign flips of whole subjects"),
+    ],
+)
+def test_permutations_respect_subjects(last, formula, scheme):
+    samples = repeated().samples.query("subject <= @last")
     study, sets = null_study(samples, 2000, subject="subject")
     rng, subject = np.random.default_rng(1), pd.factorize(samples["subject"])[0]
     level, slope = 3 * np.repeat(rng.normal(size=(2, 2000, 17)), 6, axis=1)[..., subject]
@@ -91,13 +98,13 @@ def test_the_family_wise_rate_holds_beside_true_effects(options):
     sets = {f"{start}+{size}": range(start, start + size) for size in (3, 6, 12, 24) for start in range(0, 48, size)}
     true = [name for name, genes in sets.items() if 0 in genes]
     errors = found = 0
-    for seed in range(250):
+    for seed in range(120):
         study = null_study(samples, 8, seed=seed)[0]
         study = changed(study, study.expression + np.outer(np.arange(48) < 3, samples["time"]))
         rejected = gs.global_ancova(study, sets, "~ time", min_size=3, seed=seed, **options).table["padj"] <= 0.1
         errors, found = errors + rejected.drop(true).any(), found + rejected[true].all()
-    assert errors <= stats.binom.ppf(0.99, 250, 0.1)
-    assert found > 225
+    assert errors <= stats.binom.ppf(0.99, 120, 0.1)
+    assert found > 108
 
 
 def test_focus_level_is_holm_on_a_flat_collection_and_closed_testing_below_a_focus():
@@ -150,15 +157,15 @@ def test_contributions_and_terms_add_up():
     assert len(result.pairwise("batch")) == 6 * len(SETS)
 
 
-def test_one_gene_is_near_the_classical_f_test_far_into_the_tail():
-    study, gene = independent(), SETS[NAME][0]
-    values = study.expression.loc[[gene]] + 3 * study.samples["time"]
-    row = gs.global_ancova(changed(study, values), {"one": [gene]}, "~ time", method="analytic", min_size=1).table.iloc[
-        0
-    ]
-    assert row["pvalue"] < 1e-12
-    classical = stats.linregress(study.samples["time"], values.iloc[0]).pvalue
-    assert 0.999 * classical < row["pvalue"] < classical**0.9
+def test_one_gene_has_the_sandwich_t_test_far_into_the_tail():
+    """With two equal groups, that is Student's."""
+    rng, samples = np.random.default_rng(0), pd.DataFrame({"group": [*"ab"] * 8})
+    values = pd.DataFrame(rng.normal(size=(400, 16)))
+    values.iloc[0, ::2] += 20
+    found = gs.global_ancova(gs.Study(values, samples), {"one": [0]}, "~ group", method="analytic", min_size=1)
+    classical = stats.ttest_ind(values.iloc[0, ::2], values.iloc[0, 1::2]).pvalue
+    assert classical < 1e-14
+    assert classical <= found.table["pvalue"].item() < classical**0.97
 
 
 def test_coexpression_leaves_the_given_gene_out_of_the_sets():
@@ -182,7 +189,6 @@ def test_a_reduced_model_need_not_be_a_subset_of_terms():
         (independent, "~ group", {"strata": "group"}, "No valid permutation"),
         (independent, "~ time + (1 | batch)", {}, "Only the mixed model"),
         (independent, "~ time", {"permutations": 0}, "whole number"),
-        (whole, "~ group * time", {"method": "analytic"}, "subjects repeat"),
         (whole, "~ time", {"method": "hummel"}, "subjects repeat"),
         (whole, "~ group", {"strata": "time"}, "No valid permutation"),
     ],

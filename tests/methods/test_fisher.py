@@ -11,7 +11,7 @@ SETS = some_sets(20)
 
 @pytest.mark.parametrize("study", [independent, with_gaps])
 def test_both_steps_equal_scipy(study):
-    result = gs.fisher(study(), SETS, "~ time", threshold=0.2)
+    result = gs.fisher(study(), SETS, "~ time", threshold=0.2, method="exact")
     for gene, values in study().expression.head(20).iterrows():
         expected = stats.linregress(study().samples["time"][values.notna()], values.dropna()).pvalue
         assert result.gene_tests.loc[gene, "pvalue"] == pytest.approx(expected)

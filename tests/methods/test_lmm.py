@@ -26,9 +26,14 @@ def test_standard_data_equal_lme4(formula):
         rows = data[[response]].T
         if theirs.variant != "balanced":
             rows = rows.loc[:, (data.index % 7 != 2) & (data.index % 11 != 3)].reindex(columns=data.index)
-        # As a batch of one, removed rows are missing cells, and all variants share a compilation.
+        # As a batch of one, removed rows are missing cells.
         ours = gs.lmm(
-            formula.removeprefix(response), data, responses=rows, weights=weights, reml=theirs.variant != "ML"
+            formula.removeprefix(response),
+            data,
+            responses=rows,
+            weights=weights,
+            reml=theirs.variant != "ML",
+            df="satterthwaite",
         )
         assert_allclose(ours.criterion, float(theirs.criterion), atol=1e-5)
         assert_allclose(ours.variances["residual"], float(theirs.residual), rtol=1e-4)

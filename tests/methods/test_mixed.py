@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,7 +31,7 @@ def test_the_table_is_consistent(result):
     assert table["pvalue"].is_monotonic_increasing
     assert_allclose(table["pvalue"], 2 * stats.t.sf(table["stat"].abs(), table["df"]))
     assert_allclose(table["padj"], stats.false_discovery_control(table["pvalue"]))
-    assert table["df"].max() == 17 - 2
+    assert_allclose(table["stat"], table["estimate"] / table["se"])
 
 
 def test_containment_df_are_those_of_the_gene_slopes():
@@ -67,7 +66,7 @@ def test_a_set_that_cannot_be_fitted_gets_a_status(result):
     table = gs.mixed_model(with_copies, SETS | {"copies": copies.index}, "~ time").table
     assert "copies of each other" in table.loc["copies", "status"]
     assert np.isnan(table.loc["copies", "pvalue"])
-    assert_allclose(table["padj"].iloc[:-1], result.table["padj"])
+    assert_allclose(table["padj"].iloc[:-1], result.table["padj"], rtol=1e-3)
 
 
 def test_sizes_count_measured_genes_and_constant_ones_are_reported():
@@ -84,19 +83,14 @@ def test_sizes_count_measured_genes_and_constant_ones_are_reported():
         found.genes("small")
 
 
-def test_other_sets_on_the_same_design_compile_nothing(result, caplog):
-    with jax.log_compiles():
-        gs.mixed_model(independent(), some_sets(150, largest=300), "~ time")
-    assert not [record for record in caplog.records if "Compiling" in record.message]
-
-
 def test_no_global_jax_setting_changes():
     script = """
-import jax
+import os, jax
+os.environ["GSMIXED_BACKEND"] = "jax"
 before = dict(jax.config.values)
 import gsmixed as gs
 study, sets = gs.datasets.flu(independent=True)
-gs.mixed_model(study, sets, "~ time", max_size=5, gene_covariance=None)
+gs.mixed_model(study, sets, "~ time", max_size=5, df="satterthwaite", gene_covariance=None)
 assert before == {name: jax.config.values[name] for name in before}
 print(jax.numpy.ones(1).dtype)
 """

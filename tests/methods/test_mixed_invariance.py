@@ -42,7 +42,11 @@ def test_the_fitted_formula_can_be_typed_back(formula):
     pd.testing.assert_frame_equal(gs.mixed_model(independent(), SETS, first.formula).table, first.table)
 
 
-def test_a_set_does_not_depend_on_the_others():
+def test_only_a_sets_error_depends_on_the_others():
     name = next(iter(SETS))
-    alone = pvalues(independent(), "~ time", {name: SETS[name]})
-    assert alone[name] == pytest.approx(pvalues(independent(), "~ time")[name], rel=1e-6)
+    alone, among = (
+        gs.mixed_model(independent(), sets, "~ time").table.loc[name] for sets in ({name: SETS[name]}, SETS)
+    )
+    assert alone[["estimate", "reml"]].tolist() == pytest.approx(among[["estimate", "reml"]].tolist())
+    assert alone["df"] < among["df"]
+    assert among["pvalue"] >= alone["pvalue"] - 0.02 - 1e-9

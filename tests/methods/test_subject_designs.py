@@ -35,8 +35,7 @@ def test_a_fixed_subject_is_a_label_absorbs_the_arm_and_is_not_tested():
     assert first.table["df"].iloc[0] == 5 * (48 - 12 - 6)
     assert first.decompose("0")["pvalue"].isna().tolist() == [True, False, False, True]
     assert gs.global_ancova(*arguments, "~ time + subject").test == "time"
-    with pytest.warns(gs.InputWarning, match="looks like a subject"):
-        gs.global_ancova(*trial(5), "~ subject + time")
+    assert "taken to come from one subject" in gs.global_ancova(*trial(5), "~ subject + time").summary()
 
 
 def test_a_bar_on_the_subject_declares_it():

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import os
 import re
 import warnings
@@ -15,6 +16,7 @@ from gsmixed.errors import InputError, examples
 from gsmixed.output import FilePath
 
 MAX_BYTES = 3 * 10**9
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class Document(NamedTuple):
@@ -73,9 +75,9 @@ def _as_utf8(data: bytes, path: FilePath) -> bytes:
     if not data.isascii():
         from charset_normalizer import from_bytes
 
-        # A table is not prose: judged by its language, UTF-8 with a lone µ or α passes for Windows-1252.
-        encodings = ["utf_8", "cp1252", "utf_16"]
-        text = from_bytes(data, steps=1, chunk_size=1, threshold=1, cp_isolation=encodings).best()
+        # A table is not prose, and judged as prose, UTF-8 passes for Windows-1252. So the strictest that fits wins.
+        fitting = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+        text = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
         data = b"\0" if text is None else str(text).encode()
     if b"\0" in data:
         raise InputError(f"{path} is not text, or is damaged. Save it as 'CSV UTF-8', TSV or xlsx.")

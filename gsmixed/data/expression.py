@@ -86,7 +86,9 @@ def _as_floats(cells: pd.DataFrame, genes: pd.Index) -> Floats:
                 f"for {examples(genes[unreadable.index])}. Correct those cells."
             )
         cells.isetitem(place, numbers.to_numpy(float))
-    return np.asarray(cells.to_numpy(float, na_value=np.nan, copy=True))
+    if all(isinstance(dtype, np.dtype) for dtype in cells.dtypes):
+        return cells.to_numpy(float, copy=True)
+    return cells.to_numpy(float, na_value=np.nan, copy=True)  # slower, for pandas' nullable types
 
 
 def _is_total(genes: pd.Index, values: Floats, log: Log) -> NDArray[np.bool_]:

@@ -34,6 +34,11 @@ def are_symbols(ids: Sequence[str]) -> bool:
     return 2 * sum(bool(_SYMBOL.fullmatch(each)) and not _ACCESSION.fullmatch(each) for each in ids) > len(ids)
 
 
+def has_fractions(cells: pd.Series) -> bool:
+    """Which measurements have, and ids or row numbers do not."""
+    return bool(len(cells) and as_names(cells.iloc[:_INSPECTED]).str.fullmatch(r"-?\d+[.,]\d+").mean() > 0.25)
+
+
 def id_columns(table: pd.DataFrame) -> list[int]:
     """Those that could name genes: single words, or whole numbers under a fitting header. They may repeat."""
     found = []
@@ -64,7 +69,7 @@ def choose_ids(annotation: pd.DataFrame, is_first: bool) -> int | None:
         return next(iter(usable), None)
     first, later = annotation.iloc[:, 0], [place for place in usable if place]
     if not may_number_rows(first):
-        is_measurement = first.dtype.kind == "f" and (first % 1 > 0).any()
+        is_measurement = has_fractions(first)
         return later[0] if later and (is_measurement or not _is_varied(first)) else 0
     numbers = as_names(first).astype(int).to_numpy()
     if (np.diff(numbers) > 0).all() or numbers.max() < 20 * len(numbers):

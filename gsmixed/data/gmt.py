@@ -16,7 +16,7 @@ _INSPECTED_SETS = 300
 
 
 def read_gmt(document: Document, log: Log) -> GeneSets:
-    rows = [_cells(line) for line in document.lines if line.strip()]
+    rows = [split_cells(line, b"\t") for line in document.lines if line.strip()]
     if document.suffix == ".gmx":
         rows = list(map(list, zip_longest(*rows, fillvalue="")))
     rows = [row for row in rows if len(row) > 1 and any(row[1:] or row) and not row[0].startswith("#")]
@@ -43,15 +43,6 @@ def read_gmt(document: Document, log: Log) -> GeneSets:
         sets = signed_sets(pairs, log)
     sets.descriptions = descriptions
     return sets
-
-
-def _cells(line: bytes) -> list[str]:
-    text = line.decode()
-    if '"' in text:
-        return split_cells(line, b"\t")
-    name, *rest = text.split("\t", 2)
-    genes = rest.pop().split("\t") if len(rest) > 1 else []
-    return [name.strip(), *map(str.strip, rest), *map(str.strip, genes)]
 
 
 def _weighted(cell: str) -> list[tuple[str, float]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gsmixed.data.cells import as_names, to_numbers
-from gsmixed.data.gene_columns import ID_NAME, SYMBOL_NAME, choose_ids, id_columns, named_column
+from gsmixed.data.gene_columns import ID_NAME, SYMBOL_NAME, choose_ids, has_fractions, id_columns, named_column
 from gsmixed.data.log import Log, counted
 from gsmixed.data.sample_names import words
 from gsmixed.data.sheets import Naming, Sheet, refuse_repeats
@@ -47,9 +47,10 @@ def lay_out(table: pd.DataFrame, sheet: Sheet | None, choices: Choices, log: Log
         return _wide(table, _numeric_columns(table, annotations, choices), None, choices)
     headers = [""] * annotations + table.columns[annotations:].tolist()
     naming = sheet.find(headers, choices.quantity)
-    if 2 * len(naming.matches) <= len(sheet.table) and not annotations:
+    is_clear = 2 * naming.found > len(sheet.table) and 2 * naming.found >= min(table.shape[1], 2 * _MOST_NAME_COLUMNS)
+    if not is_clear and not annotations:
         place, down = _names_down_a_column(table, sheet)
-        if len(down.matches) > len(naming.matches):
+        if down.found >= max(naming.found, 1):
             is_long = 2 * table.iloc[:, place].nunique() <= len(table)
             return (_long if is_long else _transposed)(table, place, sheet, down, choices, log)
     places = sorted(set(naming.matches.values()))
@@ -65,13 +66,26 @@ def lay_out(table: pd.DataFrame, sheet: Sheet | None, choices: Choices, log: Log
 
 def _wide(table: pd.DataFrame, places: list[int], samples: pd.DataFrame | None, choices: Choices) -> Layout:
     others = np.setdiff1d(np.arange(table.shape[1]), places)
-    annotation = table.iloc[:, others]
+    annotation = pd.concat(
+        [table.iloc[:, :0], *(table.iloc[:, k] for k in others.tolist())], axis=1
+    )  # copies no sample
     if choices.gene_id is None:
         ids = choose_ids(annotation, is_first=0 in others)
     else:
         ids = named_column(annotation, choices.gene_id, "gene_id")
-    adjacent = bool(places) and places[-1] - places[0] + 1 == len(places)
-    return Layout(annotation, table.iloc[:, slice(places[0], places[-1] + 1) if adjacent else places], samples, ids)
+    return Layout(annotation, _without(table, others.tolist()), samples, ids)
+
+
+def _without(table: pd.DataFrame, places: list[int]) -> pd.DataFrame:
+    """Deleting a few columns spares the copy that selecting the others would make."""
+    if len(places) > _MOST_NAME_COLUMNS:
+        return table.iloc[:, np.delete(np.arange(table.shape[1]), places)]
+    rest = table.copy(deep=False)
+    rest.columns = pd.RangeIndex(table.shape[1])
+    for place in places:
+        del rest[place]
+    rest.columns = table.columns.delete(places)
+    return rest
 
 
 def _numeric_columns(
@@ -91,7 +105,7 @@ def _numeric_columns(
 
     def names_genes(place: int) -> bool:
         if place == 0 or table.columns[place] == choices.gene_id:
-            return place > 0 or not table.iloc[:_INSPECTED_ROWS, 0].astype(str).str.fullmatch(r"-?\d+[.,]\d+").any()
+            return place > 0 or not has_fractions(table.iloc[:, 0])
         return bool(re.fullmatch(ID_NAME, names[place]) and id_columns(table.iloc[:, [place]]))
 
     names, skipped = column_names(table), set(known or ())
@@ -153,17 +167,18 @@ def _names_down_a_column(table: pd.DataFrame, sheet: Sheet) -> tuple[int, Naming
         if dtype.kind == "O" or place == 0 or "sample" in table.columns[place].lower()
     ][:_MOST_NAME_COLUMNS]
     places = [place for place in places if table.iloc[:, place].nunique() <= 10 * len(sheet.table) + 100]
-    places.sort(key=lambda place: may_number_rows(table.iloc[:, place]))
-    found = [(place, sheet.find(_distinct(table.iloc[:, place]))) for place in places]
-    # Numbers that merely count the rows of both tables say nothing.
-    counting = may_number_rows(table.iloc[:, 0])
-    found = [
-        (place, naming)
-        for place, naming in found
-        if not (place == 0 and counting and may_number_rows(sheet.table.iloc[:, naming.column]))
-        and 2 * len(naming.matches) > len(sheet.table)
-    ]
-    return max(found, key=lambda each: len(set(each[1].matches.values())), default=(0, Naming(0, {}, False)))
+    best, found = (0.0, 0.0), (0, Naming(0, {}, False))
+    for place in sorted(places, key=lambda place: may_number_rows(table.iloc[:, place])):
+        labels = _distinct(table.iloc[:, place])
+        naming = sheet.find(labels)
+        matched = {labels[label] for label in naming.matches.values()}
+        fit = (len(matched) / max(len(sheet.table), 1), len(matched) / max(len(labels), 1))
+        # Row numbers, times and numeric gene ids share numbers by chance.
+        counting = may_number_rows(table.iloc[:, place]) and may_number_rows(sheet.table.iloc[:, naming.column])
+        by_chance = all(map(str.isdigit, matched)) and (fit[1] <= 0.5 or counting)
+        if fit[0] > 0.5 and fit > best and not by_chance:
+            best, found = fit, (place, naming)
+    return found
 
 
 def _transposed(table: pd.DataFrame, place: int, sheet: Sheet, naming: Naming, choices: Choices, log: Log) -> Layout:
@@ -241,7 +256,7 @@ def _feature_column(table: pd.DataFrame, samples: np.ndarray) -> int:
 
 
 def _measurement_column(table: pd.DataFrame, varying: list[int], samples: np.ndarray) -> int:
-    numeric = _numeric_columns(table, 1, Choices())
+    numeric = _numeric_columns(table, 0, Choices())
     places = [place for place in varying if place in numeric and not _depends_on(table.iloc[:, place], samples)]
     usual = 0 if len(places) == 1 else find_column(table.iloc[:, places], *_MEASUREMENTS)
     if usual is None:

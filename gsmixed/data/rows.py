@@ -3,15 +3,31 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 
 _SEPARATORS = (b"\t", b";", b",", b"|")
 _QUOTED = rb'"(?:[^"]|"")*+"'
 _MOST_LINES_IN_A_CELL = 50
+_HEAD_LINES = 60
+
+
+class LineStream:
+    """Lines as a file for pandas, a few at a time, which spares a copy of them all."""
+
+    def __init__(self, lines: list[bytes]) -> None:
+        self._lines, self._longest = iter(lines), max(map(len, lines)) + 1
+
+    def __iter__(self) -> Iterator[bytes]:
+        return self._lines
+
+    def read(self, size: int) -> bytes:
+        return b"\n".join([*islice(self._lines, size // self._longest + 1), b""])
 
 
 def split_cells(line: bytes, separator: bytes) -> list[str]:
-    cells = _cell(separator).findall(line) if b'"' in line else line.split(separator)
-    texts = (cell.decode().strip() for cell in cells)
+    if b'"' not in line:
+        return list(map(str.strip, line.decode().split(separator.decode())))
+    texts = (cell.decode().strip() for cell in _cell(separator).findall(line))
     return [text[1:-1].replace('""', '"').strip() if text[:1] == text[1:][-1:] == '"' else text for text in texts]
 
 
@@ -26,6 +42,8 @@ def usual_width(widths: list[int]) -> int:
 
 def find_separator(lines: list[bytes]) -> bytes | None:
     """The one that splits most lines alike: a first column's commas or a title's do not count."""
+
+    lines = [line for line in lines if line.count(b'"') % 2 == 0] or lines  # not the halves of a broken row
 
     def regularity(separator: bytes) -> int:
         widths = [count_cells(line, separator) for line in lines]
@@ -43,8 +61,9 @@ def spaces_to_tabs(line: bytes) -> bytes:
     return b"\t".join(re.findall(_QUOTED + rb"|\S+", line))
 
 
-def mend_quotes(lines: list[bytes], separator: bytes, width: int) -> Iterator[bytes]:
+def mend_quotes(lines: list[bytes], separator: bytes) -> Iterator[bytes]:
     """One line a row. An open quote holds a line break only if the lines up to its close make exactly one row."""
+    width = usual_width([count_cells(line, separator) for line in lines[:_HEAD_LINES] if line.count(b'"') % 2 == 0])
     place = 0
     while place < len(lines):
         line, taken = lines[place], 1

@@ -19,6 +19,10 @@ class Naming(NamedTuple):
     matches: Matches  # from its rows to the labels
     inside: bool  # the names are only part of the labels, or the other way round
 
+    @property
+    def found(self) -> int:
+        return len(set(self.matches.values()))
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -47,7 +51,7 @@ class Sheet:
     def find(self, labels: Sequence[str], quantity: str | None = None) -> Naming:
         """Which rows of the sheet these labels name. With none in common, `matches` is empty."""
         same = self._best(lambda _, names: same_names(names, labels), inside=False)
-        if len(same.matches) == len(self.table) or 2 * len(same.matches) > min(len(self.table), len(labels)):
+        if same.found == len(self.table) or 2 * same.found > min(len(self.table), len(labels)):
             return same
 
         def within(place: int, names: list[str]) -> Matches:
@@ -57,7 +61,7 @@ class Sheet:
                 {} if is_count or may_number_rows(self.table.iloc[:, place]) else names_inside(names, labels, quantity)
             )
 
-        return max(same, self._best(within, inside=True), key=lambda naming: len(naming.matches))
+        return max(same, self._best(within, inside=True), key=lambda naming: naming.found)
 
     def align(self, naming: Naming, labels: Sequence[str], unlisted: Sequence[str], log: Log) -> pd.DataFrame:
         """One row for each matched label, in their order. `unlisted` are samples that the sheet should have had."""
@@ -76,12 +80,14 @@ class Sheet:
         return parse_columns(table) if self.from_text else table
 
     def _best(self, match: Callable[[int, list[str]], Matches], inside: bool) -> Naming:
-        namings = []
+        namings: list[Naming] = []
         for place, names in self.names.items():
+            if namings and len(set(names)) < len(names) / 2 + 1:  # a group or a time names no sample
+                continue
             namings.append(Naming(place, match(place, names), inside))
-            if len(set(namings[-1].matches.values())) == len(names):
+            if namings[-1].found == len(names):
                 break
-        return max(namings, key=lambda naming: len(set(naming.matches.values())))
+        return max(namings, key=lambda naming: naming.found)
 
 
 def parse_columns(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,10 +1,9 @@
 """The one table reader, for every kind of input: any usual separator, titles, blank rows, decimal commas."""
 
-import io
 import re
 import warnings
 from itertools import zip_longest
-from typing import Any, Literal
+from typing import IO, Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,15 @@ import pandas as pd
 from gsmixed.data.cells import NO_NUMBER, NUMBER, as_names, as_text, decimal_mark, plain_number
 from gsmixed.data.documents import Document, read_document
 from gsmixed.data.log import Log, counted
-from gsmixed.data.rows import count_cells, find_separator, mend_quotes, spaces_to_tabs, split_cells, usual_width
+from gsmixed.data.rows import (
+    LineStream,
+    count_cells,
+    find_separator,
+    mend_quotes,
+    spaces_to_tabs,
+    split_cells,
+    usual_width,
+)
 from gsmixed.errors import InputError, examples
 from gsmixed.output import FilePath
 
@@ -23,7 +30,7 @@ TOTAL = re.compile(r"(?:grand |column |sub)?(?:totals?|sums?|mean|average|median
 _HEAD_LINES = 60
 _COMMENT = (b"#", b"!", b"^", b'"#')
 _BLANK = re.compile(rb'[\s,;|"]*')
-_NO_NAME = re.compile(r"|unnamed: \d+|x|v1|\.\.\.1|index|level_0|row|no\.?|#", re.I)
+_NO_NAME = re.compile(r"|unnamed: \d+|x|v1|\.\.\.1|index|level_0|idx|row|n[or]?\.?|number|#", re.I)
 _MOST_ROWS = 250_000  # in a table of genes; Entrez ids go far higher
 
 
@@ -49,14 +56,19 @@ def parse_table(document: Document, kind: Kind, log: Log) -> pd.DataFrame:
     separator = find_separator(lines[bool(comments) : _HEAD_LINES])
     if separator is None:
         lines, separator = [line if line.startswith(_COMMENT) else spaces_to_tabs(line) for line in lines], b"\t"
-    lines = list(mend_quotes(lines, separator, usual_width([count_cells(x, separator) for x in lines[:_HEAD_LINES]])))
+    lines = list(mend_quotes(lines, separator))
     head = [split_cells(line, separator) for line in lines[:_HEAD_LINES]]
     start, names = _find_header(head, kind, document.name)
     if titles := [row[0] or " ".join(row).strip() for row in head[:start] if not row[0].startswith(("#", "!"))]:
         log.notes.append(f"Passed over the lines above the header of {document.name}: {examples(titles, 2)}.")
     body = [line for line in lines[start + 1 :] if line != lines[start]]  # files joined end to end repeat it
-    body, names = _fit_rows(body, separator, names, kind, document.name, log)
-    table = _parse_rows(body, separator, len(names), kind, document.name)
+    body = _without_remarks(body, separator, document.name, log)
+    try:
+        table = _parse_rows(body, separator, len(names), kind, document.name)
+    except pd.errors.ParserError:
+        names = _widened(names, body, separator, kind, document.name)
+        table = _parse_rows(body, separator, len(names), kind, document.name)
+    _refuse_short_rows(table, body, separator, names, document.name)
     unused = [place for place, name in enumerate(names) if not name and table[place].isna().all()]
     if kind == "list" and len(names) - len(unused) > 4:  # a GAF's columns are known by their places
         unused = [place for count, place in enumerate(unused) if place == count]
@@ -113,17 +125,9 @@ def _find_header(rows: list[list[str]], kind: Kind, where: str) -> tuple[int, li
     raise InputError(f"{where} holds no table. It needs a header row, and tabs, commas or semicolons between cells.")
 
 
-def _fit_rows(
-    lines: list[bytes], separator: bytes, names: list[str], kind: Kind, where: str, log: Log
-) -> tuple[list[bytes], list[str]]:
-    """A row of the wrong width has its values in the wrong columns, unless only its empty end was left off."""
-    widths = [count_cells(line, separator) for line in lines]
-    named = max(place for place, name in enumerate(names) if name) + 1
-    remarks = {
-        place
-        for place, line in enumerate(lines)
-        if line.startswith(b"# ") or (widths[place] == 1 and line.startswith(b"#"))
-    }
+def _without_remarks(lines: list[bytes], separator: bytes, where: str, log: Log) -> list[bytes]:
+    """Comments anywhere, and sentences under the table."""
+    remarks = {k for k, line in enumerate(lines) if line[:1] == b"#" and (line[1:2] == b" " or separator not in line)}
     for place in reversed(range(len(lines))):
         first, *others = split_cells(lines[place], separator)
         if any(others) or " " not in first:
@@ -132,27 +136,34 @@ def _fit_rows(
     if remarks:
         texts = [split_cells(lines[place], separator)[0] for place in sorted(remarks)]
         log.notes.append(f"Passed over {counted(len(texts), 'remark')} in {where}: {examples(texts, 2)}.")
-    rows = [
-        (line, width) for place, (line, width) in enumerate(zip(lines, widths, strict=True)) if place not in remarks
-    ]
-    fewest = 2
-    if kind == "numbers":
-        whole = [split_cells(line, separator) for line, width in rows[:_HEAD_LINES] if width >= named]
-        fewest = max(map(_last_number, whole[:5]), default=named)
-    for line, width in rows:
-        if width > len(names) and kind == "list":
-            continue
-        if width < fewest or (width > len(names) and any(split_cells(line, separator)[len(names) :])):
-            raise InputError(
-                f"In {where}, the row that starts {line.decode()[:30]!r} has {counted(width, 'cell')}, and the header "
-                f"has {len(names)}. The file may be cut short, or a cell lost or split. Mend the row."
-            )
-    extra = max((width for _, width in rows), default=0) - len(names)
-    return [line for line, _ in rows], names + [""] * extra
+    return [line for place, line in enumerate(lines) if place not in remarks]
 
 
-def _last_number(row: list[str]) -> int:
-    return next((place + 1 for place in reversed(range(len(row))) if NUMBER.fullmatch(row[place])), 2)
+def _widened(names: list[str], lines: list[bytes], separator: bytes, kind: Kind, where: str) -> list[str]:
+    """Rows may run past a header only with empty cells."""
+    widths = [count_cells(line, separator) for line in lines]
+    for line, width in zip(lines, widths, strict=True):
+        if kind != "list" and width > len(names) and any(split_cells(line, separator)[len(names) :]):
+            raise _misfit(line, width, names, where)
+    if max(widths) <= len(names):
+        raise InputError(f"{where} has a quote that is never closed. Remove it.")
+    return names + [""] * (max(widths) - len(names))
+
+
+def _refuse_short_rows(table: pd.DataFrame, lines: list[bytes], separator: bytes, names: list[str], where: str) -> None:
+    """A lost cell moves the values after it. Only text after the last column of numbers may be left off."""
+    numeric = [place for place, dtype in enumerate(table.dtypes) if dtype.kind in "fiu" and names[place]]
+    last = next((place for place in reversed(numeric) if table[place].notna().any()), 1)
+    for row in np.flatnonzero(table[last].isna()):
+        if (width := count_cells(lines[row], separator)) <= last:
+            raise _misfit(lines[row], width, names, where)
+
+
+def _misfit(line: bytes, width: int, names: list[str], where: str) -> InputError:
+    return InputError(
+        f"In {where}, the row that starts {line.decode()[:30]!r} has {counted(width, 'cell')}, and the header has "
+        f"{len(names)}. The file may be cut short, or a cell lost or split. Mend the row."
+    )
 
 
 def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, where: str) -> pd.DataFrame:
@@ -163,22 +174,21 @@ def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, wh
         columns = enumerate(zip_longest(*head, fillvalue=""))
         text = [place for place, cells in columns if place == 0 or not _are_numbers(cells)]
     missing: dict[Any, list[str]] = dict.fromkeys(range(width), NO_NUMBER) | {place: [""] for place in text}
-    try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text is parsed later
-            table = pd.read_csv(
-                io.BytesIO(b"\n".join([separator * (width - 1), *lines])),
-                sep=separator.decode(),
-                header=0,
-                names=range(width),
-                dtype=dict.fromkeys(text, str),
-                decimal=decimal,
-                keep_default_na=False,
-                na_values=missing,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-            )
-    except pd.errors.ParserError as error:
-        raise InputError(f"{where} has a row that does not fit its header: {str(error).strip()}. Mend it.") from None
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text is parsed later
+        table = pd.read_csv(
+            cast(IO[bytes], LineStream([separator * (width - 1), *lines])),
+            sep=separator.decode(),
+            header=0,
+            names=range(width),
+            dtype=dict.fromkeys(text, str),
+            decimal=decimal,
+            keep_default_na=False,
+            na_values=missing,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+    if lines and count_cells(lines[0], separator) > width:
+        raise pd.errors.ParserError  # pandas takes a first row that is too long for one with an index
     for place in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiu"]:
         cells = as_text(table[place])
         if decimal == "," and place:

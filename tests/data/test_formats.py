@@ -21,15 +21,6 @@ GEO = """!Series_title\t"A study"
 """
 
 
-@pytest.fixture
-def save(tmp_path):
-    def write(name, text):
-        (tmp_path / name).write_text(text)
-        return tmp_path / name
-
-    return write
-
-
 def assert_clean(study, columns=("group", "time")):
     loosely = {"check_names": False, "check_dtype": False, "check_index_type": False, "check_categorical": False}
     pd.testing.assert_frame_equal(study.expression, EXPRESSION, **loosely)

@@ -9,16 +9,11 @@ import pandas as pd
 from gsmixed.data.cells import as_names, to_numbers
 from gsmixed.data.gene_columns import ID_NAME, SYMBOL_NAME, choose_ids, has_fractions, id_columns, named_column
 from gsmixed.data.log import Log, counted
-from gsmixed.data.sample_names import words
 from gsmixed.data.sheets import Naming, Sheet, refuse_repeats
 from gsmixed.data.tables import column_names, find_column, may_number_rows
+from gsmixed.data.unlisted import unlisted_samples
 from gsmixed.errors import InputError, examples
 
-_ABOUT_GENES = re.compile(
-    r"(?:.* )?(?:(?:gene|eff|effective)?length|width|start|end|stop|position|chr|chromosome|strand|gc|score|peptides?"
-    r"|sequences|coverage|weight|[pq] ?val(?:ue)?|padj|fdr|logfc|log2foldchange|basemean|aveexpr|mean"
-    r"|total|sum)(?: .*)?"
-)
 _MEASUREMENTS = ("npx", "pg maxlfq", "pg quantity", "values?|expression|expr|counts?|abundance|intensity")
 _INSPECTED_ROWS = 2_000
 _MOST_NAME_COLUMNS = 30
@@ -57,7 +52,7 @@ def lay_out(table: pd.DataFrame, sheet: Sheet | None, choices: Choices, log: Log
     chosen = {headers[place] for place in places}
     refuse_repeats(table.columns[table.columns.isin(chosen)], "The expression table's header", "Give each its own.")
     numeric = _numeric_columns(table, annotations, choices, known=places)
-    unlisted = [headers[place] for place in _like_samples(table, [k for k in numeric if k not in places], places)]
+    unlisted = unlisted_samples(table, numeric, places, log)
     samples = sheet.align(naming, headers, _settle(unlisted, choices.drop_unlisted, log), log)
     if naming.inside:
         log.notes.append(f"Sample {samples.index[0]!r} was read from the column {headers[places[0]]!r}, and so on.")
@@ -111,40 +106,6 @@ def _numeric_columns(
     names, skipped = column_names(table), set(known or ())
     places = (place for place in range(annotations, table.shape[1]) if place not in skipped)
     return [place for place in places if holds_numbers(place) and not names_genes(place)]
-
-
-def _like_samples(table: pd.DataFrame, others: list[int], places: list[int]) -> list[int]:
-    """Which other columns of numbers are samples too, by their names or values, rather than a length or a score."""
-    if not others or not places:
-        return others
-    headers, names = table.columns.tolist(), column_names(table)
-    listed = [words(headers[place]) for place in places]
-    before = next((k for k, each in enumerate(zip(*listed, strict=False)) if len(set(each)) > 1), 0)  # shared words
-    shapes = {re.sub(r"\d+", "0", headers[place]) for place in places}
-    medians = np.array([_quartiles(table.iloc[:, place]) for place in places[:100]])
-    margin = np.nanmax([*(medians[:, 2] - medians[:, 0]), 1])
-
-    def is_sample(place: int) -> bool:
-        own = words(headers[place])
-        if re.sub(r"\d+", "0", headers[place]) in shapes:
-            return True
-        if any(len(own) > len(each) - before > 0 and own[before - len(each) :] == each[before:] for each in listed):
-            return False  # another quantity of a listed sample, as "iBAQ s1" is
-        if before:
-            return own[:before] == listed[0][:before] or (before == 1 and is_alike(place))
-        return is_alike(place)
-
-    def is_alike(place: int) -> bool:
-        median = _quartiles(table.iloc[:, place])[1]
-        near = (np.abs(medians[:, 1] - median) <= margin).any()
-        return bool(near and headers[place] and not _ABOUT_GENES.fullmatch(names[place]))
-
-    return [place for place in others if is_sample(place)]
-
-
-def _quartiles(cells: pd.Series) -> list[float]:
-    numbers = pd.to_numeric(cells.iloc[:: len(cells) // _INSPECTED_ROWS + 1], errors="coerce").astype(float)
-    return numbers[np.isfinite(numbers)].quantile([0.25, 0.5, 0.75]).tolist()
 
 
 def _settle(unlisted: list[str], drop: bool, log: Log) -> list[str]:

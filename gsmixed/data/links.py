@@ -65,6 +65,10 @@ def sets_from_links(table: pd.DataFrame, log: Log, from_file: bool) -> GeneSets:
     if sets is None or sets not in places:
         sets = _likelier_sets(table, *places)
     genes = sum(places) - sets
+    if table.iloc[:, sets].is_unique and all(len(ids) < 2 for ids in _split(table.iloc[:, genes])):
+        raise InputError(
+            "The table gives no set two genes. Give one row a set and gene; for one column a set, use GMX."
+        )
     log.notes.append(
         f"In the table of gene sets, {table.columns[sets]!r} was read as the set, "
         f"and {table.columns[genes]!r} as the gene."

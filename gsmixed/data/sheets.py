@@ -67,6 +67,7 @@ class Sheet:
         """One row for each matched label, in their order. `unlisted` are samples that the sheet should have had."""
         names = self.names[naming.column]
         refuse_repeats(pd.Index([name for name in names if name]), "The sample table", "Keep one row a sample.")
+        self._refuse_rival(naming.column)
         rows = sorted(naming.matches, key=naming.matches.__getitem__)
         absent = [row for row in range(len(names)) if row not in naming.matches]
         if totals := [
@@ -78,6 +79,18 @@ class Sheet:
         index = [names[row] if naming.inside else labels[naming.matches[row]] for row in rows]
         table = self.table.iloc[rows, kept].set_axis(pd.Index(index, name="sample")).copy()
         return parse_columns(table) if self.from_text else table
+
+    def _refuse_rival(self, column: int) -> None:
+        """R's row numbers pass for the names of numbered samples, which another column may hold in another order."""
+        names = self.names[column]
+        if not may_number_rows(self.table.iloc[:, column]) or not (self.from_text or "0" not in names):
+            return
+        for place, others in self.names.items():
+            if others != names and sorted(others) == sorted(names):
+                raise InputError(
+                    f"The samples' numbers are both the sample table's row numbers and its "
+                    f"{self.table.columns[place]!r}. Give the column that names them the header 'sample'."
+                )
 
     def _best(self, match: Callable[[int, list[str]], Matches], inside: bool) -> Naming:
         namings: list[Naming] = []

@@ -42,6 +42,20 @@ def test_a_sample_that_the_table_forgets_does_not_vanish(name):
     assert f"does not list: '{name}'" in gs.Study(table, SHEET, drop_unlisted=True).preparation[0]
 
 
+def test_a_doubtful_column_is_reported_and_another_quantity_is_not():
+    with pytest.warns(gs.InputWarning, match="does not list 'failed'"):
+        assert_values(gs.Study(TABLE.assign(failed=0.5), SHEET))
+    assert_values(gs.Study(VALUES.add_suffix("_TPM").join((VALUES + 0.5).add_suffix("_FPKM")), SHEET, quantity="TPM"))
+
+
+def test_row_numbers_do_not_pass_for_numbered_samples(save):
+    values = VALUES.set_axis([1, 2, 3, 4], axis=1)
+    sheet = ",{},time\n1,4,40\n2,3,30\n3,2,20\n4,1,10\n"
+    assert gs.Study(values, save("a.csv", sheet.format("sample"))).samples["time"].tolist() == [10, 20, 30, 40]
+    with pytest.raises(gs.InputError, match="row numbers and its 'mouse'"):
+        gs.Study(values, save("a.csv", sheet.format("mouse")))
+
+
 def test_names_that_r_changed_still_match():
     sheet = SHEET.assign(sample=["1-a", "1-b", "wt 2", "wt 3"])
     assert gs.Study(VALUES.set_axis(["X1.b", "X1.a", "wt.2", "wt.3"], axis=1), sheet).samples["time"].tolist() == [

@@ -188,7 +188,9 @@ def test_samples_can_be_checked_and_skipped_sets_are_listed(opened):
     with opened(mixed()) as page:
         visit(page, view="checks")
         assert [text.count("Look for") for text in page.locator("figcaption").all_inner_texts()] == [1] * 4
-        assert page.locator("#samples tbody tr").first.locator("td").all_inner_texts()[::5] == [NOISY, "yes"]
+        worst = page.locator("#samples tbody tr").first.locator("td").all_inner_texts()
+        assert (worst[0], worst[-1]) == (NOISY, "yes")
+        assert float(worst[-2]) == pytest.approx(mixed().sample_weights.min(), rel=0.05)
         page.select_option("[name=colour]", "subject")
         assert "p7" in page.text_content("figure svg")
         visit(page, view="untested")
@@ -237,6 +239,24 @@ def test_nothing_significant_and_failed_sets_are_said_plainly(opened):
             visit(page, **state)
             assert "NaN" not in page.inner_html("main")
         assert result.table["status"]["empty"][1:] in page.inner_text(".facts")
+
+
+def test_a_mixed_model_that_fails_for_one_set_still_shows_it(opened):
+    values = trial().expression.copy()
+    values.loc[SETS["null 0"]] = values.loc["G80"].to_numpy()
+    result = gs.mixed_model(gs.Study(values, trial().samples, subject="subject"), SETS, "~ arm * time", scale=False)
+    with opened(result) as page:
+        visit(page, view="untested")
+        assert page.locator("#failed td").all_inner_texts() == ["null 0", result.table["status"]["null 0"]]
+        page.click("#failed a")
+        expect(page.locator("#members tbody tr")).to_have_count(15)
+        assert all(words in page.text_content("#methods") for words in ("no result for 1 set", "Wang L", "is a sample"))
+
+
+def test_too_few_permutations_are_named_as_the_cause(opened):
+    with opened(gs.global_ancova(unpaired(), SETS, "~ arm * time", permutations=20)) as page:
+        assert "No set is significant" in page.inner_text(".finding")
+        assert "More permutations may help" in page.inner_text(".opening")
 
 
 def test_counts_with_no_time_and_their_methods(opened):

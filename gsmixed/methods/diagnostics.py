@@ -40,11 +40,12 @@ def principal_components(study: Study, count: int = 4) -> Components:
 
 
 @serial_blas
-def sample_quality(study: Study, basis: Floats) -> pd.DataFrame:
+def sample_quality(study: Study, basis: Floats, used: Floats | None = None) -> pd.DataFrame:
     """One row a sample, for the model whose orthonormal columns are `basis`.
 
     `weight` is the inverse of the sample's residual variance, relative to the median sample's, as in Ritchie et
-    al. (2006). It is NaN where the model fits the sample exactly. An `outlier` is far noisier than the others.
+    al. (2006). It is NaN where the model fits the sample exactly. An `outlier` is far noisier than the others,
+    or was weighted down by the test, whose own weights are `used`.
     """
     if subjects := repeated_subjects(study):
         wider = np.hstack([basis, new_directions(basis, subjects.indicators)])
@@ -54,9 +55,11 @@ def sample_quality(study: Study, basis: Floats) -> pd.DataFrame:
     logs = np.log(_sample_variances(values, np.ones(values.shape) if weights is None else weights, basis))
     logs -= pd.Series(logs).median()
     spread = _MAD_TO_SD * pd.Series(np.abs(logs)).median()
+    used = np.ones(len(logs)) if used is None else used
     table = {
         "weight": np.exp(-logs),
-        "outlier": (logs > np.log(_OUTLIER_RATIO)) & (logs > _OUTLIER_SDS * spread),
+        "used": used,
+        "outlier": (logs > max(np.log(_OUTLIER_RATIO), _OUTLIER_SDS * spread)) | (used < 1),
         "missing": study.expression.isna().mean().to_numpy(),
     }
     return pd.DataFrame(table, study.samples.index)

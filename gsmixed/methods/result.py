@@ -78,6 +78,7 @@ class SetResult:
 
     methods_sentences: Sequence[str] = ()  # on the model and the test, for a paper
     references: Sequence[str] = ()  # the works that they cite
+    sample_weights: Floats | None = None  # if the test weighted noisy samples down
     floor: float | None = None  # with permutations, the smallest p-value that they can give
 
     def __init__(self, analysis: Analysis, table: pd.DataFrame) -> None:

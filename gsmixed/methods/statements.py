@@ -54,6 +54,7 @@ class Statements:
                 f"{result.n_at_floor:,} sets are at the floor."
             )
         result.notes += notes
+        result.sample_weights = self.sample_weights
         result.methods_sentences = sentences
         result.references = [work for cited, work in _WORKS.items() if cited in " ".join(sentences)]
 

@@ -59,8 +59,8 @@ def components(
         _colour_by_level(ax, x, y, colours._replace(labels=keys), groups)
     for code, text in enumerate(groups.labels if groups else ()):
         ax.plot([], [], style.marker(code), color="#555555", mfc="none", label=plain(text, 22))
-    if course:
-        _name_outliers(ax, sample_quality(study, course.hypothesis.basis), x, y)
+    if not isinstance(result, Study):
+        _name_outliers(ax, _quality(result), x, y)
     _legend(ax)
     return ax
 
@@ -89,7 +89,7 @@ def _colour_by_level(ax: Axes, x: Floats, y: Floats, colours: Steps, groups: Ste
 def sample_weights(result: SetResult, *, ax: Axes | None = None) -> Axes:
     """How closely each sample follows the model, against the median one: 1/2 is twice its variance."""
     course, ax = result.time_course(), style.prepare(ax, (6.4, 3.8))
-    quality = sample_quality(result.study, course.hypothesis.basis)
+    quality = _quality(result)
     x = np.argsort(np.argsort(course.cells.codes, kind="stable")).astype(float)
     y = np.log2(quality["weight"]).to_numpy(float)
     for code, text in enumerate(course.groups.labels):
@@ -102,6 +102,10 @@ def sample_weights(result: SetResult, *, ax: Axes | None = None) -> Axes:
     _name_outliers(ax, quality, x, y)
     _legend(ax, 20)
     return ax
+
+
+def _quality(result: SetResult) -> pd.DataFrame:
+    return sample_quality(result.study, result.time_course().hypothesis.basis, result.sample_weights)
 
 
 def _name_outliers(ax: Axes, quality: pd.DataFrame, x: Floats, y: Floats) -> None:

@@ -21,6 +21,12 @@ _ADJUSTMENTS = {
     "focus": "by the focus level method, to control the family-wise error rate (Goeman and Mansmann 2008)",
 }
 
+_GLOSSARY = {
+    "| array)": "In the formula, (x | g) is a random effect of x for each level of g, and an array is a sample.",
+    "iso(": "Effects marked iso were independent, with one shared variance.",
+    "eigenvector term": "The eigenvector term is a random effect that follows the covariance between a set's genes.",
+}
+
 
 class MethodsText(NamedTuple):
     paragraphs: list[tuple[str, str]]  # each with its heading
@@ -96,6 +102,7 @@ def _model(part: Part) -> list[str]:
         f"In the model {result.formula}, we tested {result.test} ({result.method}).",
         *(f"P-values are from {source}." for name, source in result.settings.items() if name == "p-values"),
     ]
+    sentences += [meaning for word, meaning in _GLOSSARY.items() if word in " ".join(sentences)]
     for reason, count in part.table["status"][part.table["status"] != "ok"].value_counts().items():
         sentences.append(f"There was no result for {counted(count, part.noun)}: {str(reason).rstrip('.')}.")
     return sentences

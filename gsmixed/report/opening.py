@@ -111,10 +111,17 @@ def _cautions(part: Part) -> list[str]:
     cautions = list(filter(None, notes))
     if failed := int(part.table["pvalue"].isna().sum()):
         cautions.append(f"There is no result for {counted(failed, part.noun)}. “Not tested” gives the reasons.")
-    if len(outliers := part.quality.index[part.quality["outlier"]]):
-        which = listed(list(map(str, outliers))) if len(outliers) <= _NAMED else counted(len(outliers), "sample")
-        verb = "is" if len(outliers) == 1 else "are"
-        cautions.append(f"{which} {verb} much noisier than the other samples. None was removed; see “Checks”.")
+    if getattr(part.result, "n_at_floor", 0) and not part.significant.any():
+        cautions.append(
+            f"The best {part.noun} has the smallest p-value that this test can give here, {part.result.floor:.2g}, "
+            "which does not survive the adjustment. More permutations may help, if the design has more."
+        )
+    if len(noisy := part.quality.index[part.quality["outlier"]]):
+        lowered = part.quality["used"] < 1
+        which = listed(list(map(str, noisy))) if len(noisy) <= _NAMED else counted(len(noisy), "sample")
+        outcome = "The test weighted noisy samples down, and removed none" if lowered.any() else "None was removed"
+        verb = "is" if len(noisy) == 1 else "are"
+        cautions.append(f"{which} {verb} much noisier than the other samples. {outcome}; see “Checks”.")
     return cautions
 
 

@@ -103,7 +103,7 @@ class Part:
 
     @cached_property
     def quality(self) -> pd.DataFrame:
-        return sample_quality(self.study, self.course.hypothesis.basis)
+        return sample_quality(self.study, self.course.hypothesis.basis, getattr(self.result, "sample_weights", None))
 
 
 def parts_of(result: Any, alpha: float, time_unit: str | None) -> list[Part]:

@@ -15,17 +15,12 @@ _WORKS = {
     "Ontology. Bioinformatics 24, 537-544.",
     "Holm 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of "
     "Statistics 6, 65-70.",
-    "GlobalANCOVA": "Hummel M, Meister R, Mansmann U (2008). GlobalANCOVA: exploration and assessment of gene group "
-    "effects. Bioinformatics 24, 78-85.",
     r"\bvoom\b": "Law CW, Chen Y, Shi W, Smyth GK (2014). voom: precision weights unlock linear model analysis tools "
     "for RNA-seq read counts. Genome Biology 15, R29.",
     "Ritchie et al. 2006": "Ritchie ME, Diyagama D, Neilson J, van Laar R, Dobrovic A, Holloway A, Smyth GK (2006). "
     "Empirical array quality weights in the analysis of microarray data. BMC Bioinformatics 7, 261.",
     r"\bTMM\b": "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression analysis "
     "of RNA-seq data. Genome Biology 11, R25.",
-    "Wang et al. 2009": "Wang L, Chen X, Wolfinger RD, Franklin JL, Coffey RJ, Zhang B (2009). A unified mixed effects "
-    "model for gene set analysis of time course microarray experiments. Statistical Applications in Genetics and "
-    "Molecular Biology 8(1).",
     "Westfall and Young": "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing. Wiley.",
 }
 
@@ -46,6 +41,4 @@ def with_citations(sentence: str) -> str:
 
 def cited_in(text: str, given: Iterable[str]) -> list[str]:
     """The `given` references and those that `text` calls for, in order, each once."""
-    works = [*(work for pattern, work in _WORKS.items() if re.search(pattern, text)), *given]
-    by_author_and_year = {(work.split()[0].rstrip(","), *re.findall(r"\d{4}", work)[:1]): work for work in works}
-    return sorted(by_author_and_year.values())
+    return sorted({*(work for pattern, work in _WORKS.items() if re.search(pattern, text)), *given})

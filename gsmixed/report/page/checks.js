@@ -247,6 +247,12 @@ function sampleTable({ samples }) {
       (sample) => quality.weight[sample],
       (weight) => number(weight, 2),
     ),
+    quality.used.some((weight) => weight < 1) &&
+      numberColumn(
+        "Weight in the test",
+        (sample) => quality.used[sample],
+        (weight) => number(weight, 2),
+      ),
     quality.missing.some(Boolean) && numberColumn("Missing", (sample) => quality.missing[sample], d3.format(".0%")),
     text("Outlier", (sample) => (quality.outlier[sample] ? "yes" : "")),
   ].filter(Boolean);

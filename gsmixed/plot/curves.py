@@ -87,11 +87,11 @@ def _fitted_curves(result: SetResult, name: str, course: TimeCourse, scores: Flo
     table["place"] = table[course.along] if times.numeric else table[course.along].astype(str).map(times.labels.index)
     found = []
     for code, settings in enumerate(course.groups.values):
-        places = curves.places[curves.groups == code]
-        own = table["place"].between(places.min(), places.max())
+        places, own = curves.places[curves.groups == code], table.sort_values("place")
         for column, value in settings.items():
-            own &= table[column] == (float(value) if table[column].dtype.kind in "fi" else value)
-        found.append(table[own])
+            own = own[own[column] == (float(value) if own[column].dtype.kind in "fi" else value)]
+        heights = {each: np.interp(places, own["place"], own[each]) for each in ("estimate", "lower", "upper")}
+        found.append(pd.DataFrame({"place": places, **heights}))
     return found
 
 

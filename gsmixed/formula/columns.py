@@ -245,10 +245,13 @@ def _without_empty_cells(columns: Columns) -> Columns:
         added = new_directions(basis, values[:, None])
         basis = np.hstack([basis, added])
         redundant += [] if added.size else [place]
-    partly = [term for term in empty if empty[term] and not set(columns.of([term])) <= set(redundant)]
+    gapped = [term for term in empty if empty[term]]
+    # Main effects overlap too, where the baseline has a group of its own.
+    touched = [term for term in empty if any(set(term) <= set(each) for each in gapped)]
+    partly = [term for term in touched if not set(columns.of([term])) <= set(redundant)]
     left_out = tuple(place for place in redundant if columns.terms[place] in partly)
     kept = [place for place in range(len(columns.names)) if place not in left_out]
-    cells = tuple(cell for term in partly[:1] if left_out for cell in empty[term])
+    cells = tuple(empty[gapped[0]]) if left_out else ()
     names, terms = [columns.names[place] for place in kept], [columns.terms[place] for place in kept]
     return Columns(columns.coded, names, terms, columns.n_samples, left_out, cells)
 

@@ -63,6 +63,14 @@ def test_a_shared_baseline_leaves_the_estimable_part():
     )
 
 
+def test_a_baseline_may_have_a_group_of_its_own():
+    own = SHARED.assign(group=SHARED["group"].mask(SHARED["time"] == 0, "before"))
+    first, second = (hypothesis(samples, "~ group * C(time)").tested for samples in (own, SHARED))
+    assert_allclose(first @ first.T, second @ second.T, atol=1e-9)
+    main, shared = (hypothesis(samples, "~ group * C(time)", "group").tested for samples in (own, SHARED))
+    assert_allclose(main @ main.T, shared @ shared.T, atol=1e-9)
+
+
 def test_what_needs_an_empty_cell_is_refused_or_left_out():
     columns = hypothesis(SHARED, "~ group * C(time)").columns
     for contrast in (gs.at(time=2) - gs.at(time=0), gs.at(group="trt", time=0) - gs.at(group="ctl", time=0)):

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import islice
 
+import numpy as np
+
 _SEPARATORS = (b"\t", b";", b",", b"|")
 _QUOTED = rb'"(?:[^"]|"")*+"'
 _MOST_LINES_IN_A_CELL = 50
@@ -34,6 +36,13 @@ def split_cells(line: bytes, separator: bytes) -> list[str]:
 def count_cells(line: bytes, separator: bytes) -> int:
     quoted, rest = _split_after_quotes(line, separator)
     return rest.count(separator) + (len(_cell(separator).findall(quoted)) if quoted else 1)
+
+
+def all_have_width(lines: list[bytes], separator: bytes, width: int) -> bool:
+    """A quick count, by batches of lines. A separator within quotes makes it fail."""
+    batches = [lines[:1], *(lines[start : start + _HEAD_LINES] for start in range(1, len(lines), _HEAD_LINES))]
+    counts = (np.count_nonzero(np.frombuffer(b"".join(batch), np.uint8) == separator[0]) for batch in batches)
+    return all(count == len(batch) * (width - 1) for count, batch in zip(counts, batches, strict=True))
 
 
 def usual_width(widths: list[int]) -> int:

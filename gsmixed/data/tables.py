@@ -13,6 +13,7 @@ from gsmixed.data.documents import Document, read_document
 from gsmixed.data.log import Log, counted
 from gsmixed.data.rows import (
     LineStream,
+    all_have_width,
     count_cells,
     find_separator,
     mend_quotes,
@@ -63,11 +64,12 @@ def parse_table(document: Document, kind: Kind, log: Log) -> pd.DataFrame:
         log.notes.append(f"Passed over the lines above the header of {document.name}: {examples(titles, 2)}.")
     body = [line for line in lines[start + 1 :] if line != lines[start]]  # files joined end to end repeat it
     body = _without_remarks(body, separator, document.name, log)
+    if not all_have_width(body, separator, len(names)):
+        names = _widened(names, body, separator, kind, document.name)
     try:
         table = _parse_rows(body, separator, len(names), kind, document.name)
-    except pd.errors.ParserError:
-        names = _widened(names, body, separator, kind, document.name)
-        table = _parse_rows(body, separator, len(names), kind, document.name)
+    except pd.errors.ParserError as error:
+        raise InputError(f"{document.name} has a row that does not fit: {str(error).strip()}. Mend it.") from None
     _refuse_short_rows(table, body, separator, names, document.name)
     unused = [place for place, name in enumerate(names) if not name and table[place].isna().all()]
     if kind == "list" and len(names) - len(unused) > 4:  # a GAF's columns are known by their places
@@ -140,13 +142,11 @@ def _without_remarks(lines: list[bytes], separator: bytes, where: str, log: Log)
 
 
 def _widened(names: list[str], lines: list[bytes], separator: bytes, kind: Kind, where: str) -> list[str]:
-    """Rows may run past a header only with empty cells."""
+    """Rows may run past a header only with empty cells. pandas does not check the first row of each of its chunks."""
     widths = [count_cells(line, separator) for line in lines]
     for line, width in zip(lines, widths, strict=True):
         if kind != "list" and width > len(names) and any(split_cells(line, separator)[len(names) :]):
             raise _misfit(line, width, names, where)
-    if max(widths) <= len(names):
-        raise InputError(f"{where} has a quote that is never closed. Remove it.")
     return names + [""] * (max(widths) - len(names))
 
 
@@ -187,8 +187,6 @@ def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, wh
             skipinitialspace=True,
             skip_blank_lines=False,
         )
-    if lines and count_cells(lines[0], separator) > width:
-        raise pd.errors.ParserError  # pandas takes a first row that is too long for one with an index
     for place in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiu"]:
         cells = as_text(table[place])
         if decimal == "," and place:

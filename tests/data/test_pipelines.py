@@ -56,6 +56,27 @@ def test_row_numbers_do_not_pass_for_numbered_samples(save):
         gs.Study(values, save("a.csv", sheet.format("mouse")))
 
 
+def test_a_study_does_not_share_its_values_with_the_callers_table():
+    table = VALUES.mask(VALUES > 8.5, -999)
+    study = gs.Study(table, SHEET)
+    assert (table == -999).any(axis=None)
+    assert not np.shares_memory(study.expression.to_numpy(), table.to_numpy())
+
+
+def test_text_far_down_a_column_is_found(save):
+    text = pd.concat([VALUES] * 1500, ignore_index=True).rename("g{}".format).to_csv()
+    assert gs.Study(save("a.csv", text + "last,1,2,−3,NA"), SHEET).expression.iloc[-1, 2] == -3
+    with pytest.raises(gs.InputError, match="'high' for 'last'"):
+        gs.Study(save("a.csv", text + "last,1,2,high,4"), SHEET)
+
+
+@pytest.mark.parametrize("row", [0, 1, 1023, 1024, 1025])
+def test_a_row_with_a_cell_too_many_is_refused_anywhere(row, save):
+    lines = [f"g{k}{',1' * (600 + (k == row))}" for k in range(1100)]
+    with pytest.raises(gs.InputError, match=f"'g{row},.*602 cells"):
+        gs.Study(save("a.csv", "\n".join([",".join(["gene", *NAMES * 150]), *lines])), SHEET)
+
+
 def test_names_that_r_changed_still_match():
     sheet = SHEET.assign(sample=["1-a", "1-b", "wt 2", "wt 3"])
     assert gs.Study(VALUES.set_axis(["X1.b", "X1.a", "wt.2", "wt.3"], axis=1), sheet).samples["time"].tolist() == [

@@ -1,7 +1,9 @@
 """The one table reader, for every kind of input: any usual separator, titles, blank rows, decimal commas."""
 
+import os
 import re
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from typing import IO, Any, Literal, cast
 
@@ -29,6 +31,8 @@ Kind = Literal["text", "numbers", "list"]
 
 TOTAL = re.compile(r"(?:grand |column |sub)?(?:totals?|sums?|mean|average|median)(?: \w+)?:?|library size", re.I)
 _HEAD_LINES = 60
+_CELLS_A_THREAD = 2_000_000
+_MOST_THREADS = 4
 _COMMENT = (b"#", b"!", b"^", b'"#')
 _BLANK = re.compile(rb'[\s,;|"]*')
 _NO_NAME = re.compile(r"|unnamed: \d+|x|v1|\.\.\.1|index|level_0|idx|row|n[or]?\.?|number|#", re.I)
@@ -174,9 +178,10 @@ def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, wh
         columns = enumerate(zip_longest(*head, fillvalue=""))
         text = [place for place, cells in columns if place == 0 or not _are_numbers(cells)]
     missing: dict[Any, list[str]] = dict.fromkeys(range(width), NO_NUMBER) | {place: [""] for place in text}
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # text is parsed later
-        table = pd.read_csv(
-            cast(IO[bytes], LineStream([separator * (width - 1), *lines])),
+
+    def parse(part: list[bytes]) -> pd.DataFrame:
+        return pd.read_csv(
+            cast(IO[bytes], LineStream([separator * (width - 1), *part])),
             sep=separator.decode(),
             header=0,
             names=range(width),
@@ -187,6 +192,12 @@ def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, wh
             skipinitialspace=True,
             skip_blank_lines=False,
         )
+
+    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(lines) * width // _CELLS_A_THREAD + 1)
+    parts = [lines[len(lines) * part // threads : len(lines) * (part + 1) // threads] for part in range(threads)]
+    # pandas warns of columns that mix numbers and text, which are parsed later.
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(threads) as pool:
+        table = pd.concat(pool.map(parse, parts), ignore_index=True) if threads > 1 else parse(lines)
     for place in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiu"]:
         cells = as_text(table[place])
         if decimal == "," and place:

@@ -63,7 +63,8 @@ def test_a_study_does_not_share_its_values_with_the_callers_table():
     assert not np.shares_memory(study.expression.to_numpy(), table.to_numpy())
 
 
-def test_text_far_down_a_column_is_found(save):
+def test_text_far_down_a_column_is_found(save, monkeypatch):
+    monkeypatch.setattr("gsmixed.data.tables._CELLS_A_THREAD", 10_000)
     text = pd.concat([VALUES] * 1500, ignore_index=True).rename("g{}".format).to_csv()
     assert gs.Study(save("a.csv", text + "last,1,2,−3,NA"), SHEET).expression.iloc[-1, 2] == -3
     with pytest.raises(gs.InputError, match="'high' for 'last'"):

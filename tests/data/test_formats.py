@@ -117,5 +117,4 @@ def test_dates_are_reported_and_kept():
 @pytest.mark.parametrize("name", ["Patient ID", "code"])
 def test_an_undeclared_subject_is_pointed_out(name):
     study = gs.Study(repeated().expression, repeated().samples.rename(columns={"subject": name}))
-    with pytest.warns(gs.InputWarning, match=f"{name!r} looks like a subject"):
-        assert "looks like a subject" in gs.fisher(study, some_sets(3), "~ time").summary()
+    assert f"share a value of {name!r}" in gs.fisher(study, some_sets(3), "~ time").summary()

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gsmixed import datasets, engine, plot
+    from gsmixed import datasets, engine, plot, sets
     from gsmixed.data.gene_sets import GeneSets, read_gene_sets
     from gsmixed.data.identifiers import match_ids
     from gsmixed.data.merging import collapse_probes
@@ -45,6 +45,7 @@ __all__ = [
     "plot",
     "read_gene_sets",
     "read_ontology",
+    "sets",
 ]
 
 # Loaded on first use, so that the command line's help need not wait for JAX.

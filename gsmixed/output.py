@@ -26,6 +26,18 @@ def check_output(path: FilePath, inputs: Iterable[Path]) -> None:
         raise InputError(f"Cannot write {path}: give the name of a file, in a folder that exists.")
     if target.is_file() and any(each.exists() and target.samefile(each) for each in inputs):
         raise InputError(f"{path} is one of the inputs. Choose another name for the output.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is read-only. Choose another path.")
+    if target.is_file() or not target.exists():
+        try:  # only trying tells: permissions say nothing of a read-only disk
+            (draft := _draft_of(target)).touch()
+            draft.unlink()
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another path.") from None
+
+
+def _draft_of(target: Path) -> Path:
+    return target.resolve().with_name(f".{secrets.token_hex(4)}.{target.resolve().name}")
 
 
 def write_whole(path: FilePath, write: Callable[[Path], object], inputs: Iterable[Path] = ()) -> None:
@@ -36,7 +48,7 @@ def write_whole(path: FilePath, write: Callable[[Path], object], inputs: Iterabl
             write(target)
             return
         target = target.resolve()
-        draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+        draft = _draft_of(target)
         try:
             if target.exists():
                 draft.touch(0o600)

@@ -11,8 +11,8 @@ from gsmixed.arrays import Floats, Indices
 
 # In a chunk's largest array. On the CPU, chunks should stay in the cache.
 CPU_FLOATS, ACCELERATOR_FLOATS = 2**19, 2**26
-_SIZE_RATIO = 1.4  # of a chunk's largest set to its smallest
-_LIGHT = 2**13  # floats of padding that cost less than another chunk
+_SIZE_RATIO = 1.1  # of a chunk's largest set to its smallest
+_LIGHT = 2**12  # floats of padding that cost less than another chunk
 
 
 class Chunk(NamedTuple):

@@ -58,7 +58,7 @@ def scoring_step(derivatives: Derivatives, df: Array, variances: Array) -> tuple
     """Variances and σ² after one step of Fisher scoring. With balanced data they are REML's, unless negative."""
     xp, rss = namespace(derivatives.value), derivatives.value[:, 1]
     scores = xp.concatenate([-rss[:, None], derivatives.gradient[:, 1]], axis=1)
-    step = newton_step(scores, expected_information(derivatives, df), leave_saddles=False)[0]
+    step = newton_step(scores, expected_information(derivatives, df))[0]
     residual = xp.where(step[:, 0] > 1e-9 * rss / df, step[:, 0], 0.1 * rss / df)
     return variances + step[:, 1:] / residual[:, None], residual
 

@@ -53,10 +53,6 @@ class SetDesign:
     eigen: bool = field(metadata={"static": True})
 
     @property
-    def to_fixed(self) -> Floats:
-        return self.mean.to_fixed
-
-    @property
     def floats_per_set(self) -> int:
         return max(self.mean.floats_per_problem, self.genes.patterns.size, 2 * len(self.widths) ** 2)
 

@@ -107,7 +107,8 @@ def _prepare(profiles: SetProfiles, resampling: Resampling, dense: bool) -> _Set
     expected = np.where(first == second, variances[first], 0) - (fitted[first] * fitted[second]).sum(axis=1)
     expected *= np.where(first == second, 1, 2)
     all_pairs, by_gene = n * (n + 1) // 2, profiles.values.size * f + _SPARSE_COST * len(profiles.rows) * profiles.folds
-    rows = pool = None
+    rows: Array = None
+    pool: Any = None
     if count * all_pairs <= _GRAM_FLOATS and (dense or (count + _SPARSE_COST * f) * all_pairs <= by_gene):
         first, second = np.hstack([[first, second], np.nonzero(np.triu(~same_unit))])
         products = profiles.each(lambda stack, *_: (stack.mT @ stack)[:, first, second], lambda _: n**2)
@@ -172,7 +173,8 @@ def _draws(columns: Array, sets: _Sets) -> _Draws:
 def _forms(draws: _Draws, sets: _Sets) -> tuple[Array, Array]:
     """(pairs, draws) TTᵀ, and M D M over the balance."""
     xp, (first, second), count = namespace(draws.balance), sets.pairs, len(draws.within)
-    explained = corrected = 0
+    explained: Array = 0
+    corrected: Array = 0
     for tested, correction in zip(draws.tested, draws.correction, strict=True):
         left, right = tested[first], tested[second]
         explained, corrected = (

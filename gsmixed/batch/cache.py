@@ -24,7 +24,7 @@ KEPT_IN_MEMORY = 32  # each holds memory maps, and running out of those is a cra
 KEPT_ON_DISK = 2**28  # bytes
 
 # On the CPU, handing tiny sums to a library is slower, and can miscompile (jax-ml/jax#39103).
-_CPU_OPTIONS = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_use_fusion_emitters": False}
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_use_fusion_emitters": False}
 _DIGEST = hashlib.sha256().digest_size
 
 _lock = threading.Lock()
@@ -82,9 +82,8 @@ def _load(file: Path | None, device: Any) -> Any:
     with suppress(OSError, jax.errors.JaxRuntimeError):
         if file and (stored := file.read_bytes())[:_DIGEST] == hashlib.sha256(stored[_DIGEST:]).digest():
             os.utime(file)
-            return serialize_executable.deserialize_and_load(
-                *pickle.loads(stored[_DIGEST:]), execution_devices=[device]
-            )
+            code, inputs, outputs = pickle.loads(stored[_DIGEST:])
+            return serialize_executable.deserialize_and_load(code, inputs, outputs, device.client, [device])
     return None
 
 

@@ -29,9 +29,13 @@ class Coded(NamedTuple):
     """One factor within one term. Its centred columns are `(read(points) - offset)[:, kept]`."""
 
     factor: Factor
-    read: Reader
+    about_mean: bool
     offset: Floats | float
     kept: slice
+
+    @property
+    def read(self) -> Reader:
+        return (self.about_mean and self.factor.read_about_mean) or self.factor.read
 
     def centred(self, points: Points | None = None) -> Floats:
         """Where `points` set none of the factor's variables, its average: levels weigh the same."""
@@ -214,12 +218,12 @@ class Coder:
         factor = self.factor(text)
         others = self.powers(tuple(other for other in term if other != text))
         if others not in present:
-            return Coded(factor, factor.read, 0.0, slice(None))
+            return Coded(factor, False, 0.0, slice(None))
         if factor.categorical:  # each level weighs the same, whatever its number of samples
-            return Coded(factor, factor.read, 1 / len(factor.names), slice(1, None))
+            return Coded(factor, False, 1 / len(factor.names), slice(1, None))
         has_lower_powers = all(others | {factor.base: degree} in present for degree in range(1, factor.degree))
-        read = factor.read_about_mean if factor.read_about_mean is not None and has_lower_powers else factor.read
-        return Coded(factor, read, read(None).mean(axis=0), slice(None))
+        coded = Coded(factor, has_lower_powers, 0.0, slice(None))
+        return coded._replace(offset=coded.read(None).mean(axis=0))
 
 
 def _names(factors: list[Coded]) -> list[str]:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -33,14 +33,23 @@ class Factor:
     read: Reader  # an indicator for each level, if categorical
     categorical: bool = False
     read_about_mean: Reader | None = None  # a power, taken about its column's mean
+    source: tuple[Any, ...] = field(default=(), compare=False, repr=False)  # the arguments of `evaluate_factor`
 
     @cached_property
     def values(self) -> Floats:
         return self.read(None)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its readers are closures, so a pickle holds what made them."""
+        return evaluate_factor, self.source
+
 
 def evaluate_factor(text: str, samples: pd.DataFrame, subject: str | None = None) -> Factor:
     """A subject's id is a label, even if it is a number."""
+    return replace(_evaluate(text, samples, subject), source=(text, samples, subject))
+
+
+def _evaluate(text: str, samples: pd.DataFrame, subject: str | None) -> Factor:
     node = ast.Name(text) if text.isidentifier() else parse_expression(text)
     if isinstance(node, ast.Name) and ((values := column(samples, node.id)).name == subject or numbers(values) is None):
         return _categorical(text, values)

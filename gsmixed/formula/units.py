@@ -142,5 +142,5 @@ def df_between(hypothesis: Hypothesis, codes: Indices, terms: Sequence[RandomTer
 
 def _rank_within(basis: Floats, codes: Indices, effects: Floats) -> int:
     """Of what is left of an orthonormal basis, once each level's own effects are taken out."""
-    left = Blocks(codes).function(effects[None], lambda values: 1.0 * (values < 1e-10))(basis[None])[0]
+    left = Blocks(codes).function(effects[None], lambda values: (values < 1e-10).astype(float))(basis[None])[0]
     return int(np.count_nonzero(np.linalg.svd(left, compute_uv=False) > 1e-7))

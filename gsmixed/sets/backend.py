@@ -92,7 +92,9 @@ def fit(design: Design, values: ArrayLike, members: ArrayLike, contrast: ArrayLi
         loadings = gathered(covariance_root(residuals))
         loadings = (loadings - loadings.sum(1, keepdims=True) / size) * present[..., None]
     means, d = (gathered(cells) / size).sum(1), arranged.genes.basis.shape[1]
-    scatter, genes = summarise(gathered(split(cells, arranged.genes)), split(means, arranged.genes), loadings, present, d)
+    scatter, genes = summarise(
+        gathered(split(cells, arranged.genes)), split(means, arranged.genes), loadings, present, d
+    )
     direction = double_precision(contrast) @ design.to_fixed
     length = xp.linalg.norm(direction)
     fitted, predictor = fit_collapsed(scatter, means, (arranged, direction[None] / length), "satterthwaite")

@@ -106,8 +106,8 @@ def gene_space(terms: SetTerms, n: int) -> GeneSpace:
         basis,
         _patterns(basis, by_gene),
         codes,
-        samples[codes] ** -0.5,
-        np.eye(len(counts))[of_level],
+        np.asarray(samples[codes] ** -0.5, float),
+        np.eye(len(counts), dtype=float)[of_level],
         np.array(class_sizes, float),
         np.outer(is_largest, np.append(counts * largest.effects.flat[0] ** 2, 0)),
     )

@@ -45,7 +45,7 @@ def exact_design(fixed: Floats, terms: SetTerms, rank: int, contrasts: Floats) -
     blocked = columns_of(by_gene, n)
     return ExactDesign(
         blocked,
-        1.0 * (np.arange(blocked.shape[1]) < sum(term.n_effects for term in terms.own)),
+        (np.arange(blocked.shape[1]) < sum(term.n_effects for term in terms.own)).astype(float),
         np.hstack([columns_of(terms.shared, n), np.eye(n)]),
         fixed,
         solver_patterns([(1, rank)] * bool(rank) + draws + [(1, n)], is_blocked, fixed.shape[1]),

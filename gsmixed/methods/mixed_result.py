@@ -12,7 +12,8 @@ from scipy.special import stdtrit
 from gsmixed.arrays import Floats
 from gsmixed.data.samples import numbers
 from gsmixed.errors import InputError
-from gsmixed.formula.contrasts import MAX_CONTRASTS, (
+from gsmixed.formula.contrasts import (
+    MAX_CONTRASTS,
     Contrast,
     against_first,
     estimable_contrasts,
@@ -84,7 +85,9 @@ class MixedModelResult(SetResult):
                 columns, samples, against_first(samples, list(map(str, listed)), as_list(by))
             )
         if len(compared) > MAX_CONTRASTS:
-            raise InputError(f"That is {len(compared):,} contrasts, and the limit is {MAX_CONTRASTS}. Make fewer at a time.")
+            raise InputError(
+                f"That is {len(compared):,} contrasts, and the limit is {MAX_CONTRASTS}. Make fewer at a time."
+            )
         tables = {}
         for name, contrast in compared.items():
             hypothesis = hypothesis_of(contrast, self._hypothesis.columns, self._coder)

@@ -26,7 +26,7 @@ def at_same_optimum(result, case):
     assert (ours["status"] == "ok").all()
     assert excess.max() < 1e-4
     same = excess > -1e-4
-    assert same.mean() > 0.5
+    assert same.all()
     return ours[same], theirs[same]
 
 

@@ -28,5 +28,5 @@ def test_null_sets_are_rejected_no_more_than_promised(formula, arrays, planted):
     design = pd.DataFrame({"group": [*"aaabbb"], "time": [0, 1, 2] * 2}).head(arrays)
     pvalues = null_pvalues(formula, design, planted)
     assert not np.isnan(pvalues).any()
-    assert (pvalues < 0.05).mean() <= 0.06
+    assert 0.001 < (pvalues < 0.05).mean() <= 0.06
     assert (pvalues < 0.001).mean() <= 0.002

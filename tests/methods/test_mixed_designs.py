@@ -45,8 +45,8 @@ def test_joint_tests_hold_when_genes_scatter_about_a_flat_mean():
     values = rng.normal(size=(8 * count, 18)) + 4 * rng.normal(size=(8 * count, 1)) * (samples["time"] == 2).to_numpy()
     sets = {number: range(8 * number, 8 * number + 8) for number in range(count)}
     result = gs.mixed_model(gs.Study(pd.DataFrame(values), samples), sets, "~ C(time)", scale=False)
-    assert (result.table["pvalue"] < 0.05).mean() < 0.07
-    assert (result.contrasts("time")["pvalue"].xs("time 2 vs 0", level="contrast") < 0.05).mean() < 0.07
+    assert 0.01 < (result.table["pvalue"] < 0.05).mean() < 0.07
+    assert 0.01 < (result.contrasts("time")["pvalue"].xs("time 2 vs 0", level="contrast") < 0.05).mean() < 0.07
 
 
 def test_contrasts_are_differences_of_the_trajectory(visits):

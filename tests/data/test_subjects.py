@@ -1,0 +1,84 @@
+"""Who the subjects are, when no one says."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from null_designs import layout, trial
+
+import gsmixed as gs
+
+TRIAL = trial(4, 4, 3)
+CELLS = layout(arm="ab", time=range(3), replicate=range(1, 5))
+SETS = {"first": range(8), "second": range(8, 20)}
+
+
+def analyse(samples, formula="~ arm * time", **options):
+    values = np.random.default_rng(0).normal(size=(20, len(samples)))
+    return gs.global_ancova(gs.Study(pd.DataFrame(values), samples, **options), SETS, formula, method="analytic")
+
+
+@pytest.mark.parametrize(
+    ("samples", "formula", "subject"),
+    [
+        (TRIAL, "~ arm * time", "subject"),
+        (TRIAL.rename(columns={"subject": "USUBJID"}), "~ time + arm", "USUBJID"),
+        (TRIAL.rename(columns={"subject": "x", "time": "visit"}), "~ arm * visit", "x"),
+        (TRIAL.rename(columns={"subject": "x", "time": "when"}), "~ arm * when", "x"),
+        (TRIAL.rename(columns={"subject": "replicate"}), "~ arm * time", "replicate"),
+        (TRIAL.rename(columns={"subject": "x"}), "~ C(x) + arm * time", "x"),
+        (TRIAL.assign(subject=TRIAL.index // 3 % 4), "~ arm * time", "subject"),
+        (TRIAL.assign(cage=TRIAL.index // 6).rename(columns={"subject": "x"}), "~ arm * time", "x"),
+        (TRIAL.assign(time=np.arange(24) * 7 % 24).rename(columns={"subject": "x"}), "~ time", "x"),
+        (pd.concat([CELLS.assign(library=[f"L{i}" for i in range(24)])] * 2, ignore_index=True), "~ time", "library"),
+        (CELLS, "~ arm * time", None),
+        (CELLS.assign(patient_sex=[*"fm"] * 12, age=[31, 45, 52, 60] * 6), "~ arm * time", None),
+        (layout(strain="wxyz", time=range(5)), "~ strain * time", None),
+        (layout(x="wxyz", time=range(5)), "~ time + x", None),
+    ],
+)
+def test_an_evident_subject_is_used_as_if_declared(samples, formula, subject):
+    found, declared = analyse(samples, formula), analyse(samples, formula, subject=subject or False)
+    assert found.study.subject == subject
+    assert ("taken to come from one subject" in found.summary()) == bool(subject)
+    pd.testing.assert_frame_equal(found.table, declared.table)
+
+
+def test_false_says_that_samples_are_independent():
+    without = analyse(TRIAL.drop(columns="subject")).table
+    pd.testing.assert_frame_equal(analyse(TRIAL, subject=False).table, without)
+    assert not np.allclose(analyse(TRIAL).table["pvalue"], without["pvalue"])
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        TRIAL.rename(columns={"subject": "x"}).assign(y=(TRIAL.index // 3 + TRIAL["time"]) % 8),
+        TRIAL.assign(subject=TRIAL["subject"].mask(TRIAL.index == 5)),
+    ],
+)
+def test_real_doubt_gets_a_question(samples):
+    with pytest.raises(gs.InputError, match=r"come from one subject\?.*subject=False"):
+        analyse(samples)
+
+
+def test_one_subject_an_arm_is_no_replication():
+    with pytest.raises(gs.InputError, match="no replication"):
+        analyse(trial(1, 1, 6))
+
+
+def test_a_typed_grouping_is_treated_alike_whatever_it_is_called():
+    values, samples = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 24))), TRIAL.drop(columns="subject")
+    tables = [
+        gs.mixed_model(
+            gs.Study(values, samples.assign(**{name: TRIAL["subject"]}), subject=False), SETS, f"~ time + (1 | {name})"
+        ).table
+        for name in ("patient", "batch")
+    ]
+    pd.testing.assert_frame_equal(*tables)
+
+
+def test_litters_are_the_units_only_of_what_differs_between_litters():
+    samples = trial(6, 6, 3).assign(litter=lambda table: table.index // 6)
+    study = gs.Study(pd.DataFrame(np.random.default_rng(0).normal(size=(20, 36))), samples)
+    assert "between 6 levels of litter" in gs.mixed_model(study, SETS, "~ time + arm + (1 | litter)").summary()
+    assert "between 12 levels of subject" in gs.mixed_model(study, SETS, "~ arm + time + (1 | litter)").summary()

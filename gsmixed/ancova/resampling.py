@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from gsmixed.ancova.tally import count_max_t, step_down
 from gsmixed.arrays import Floats, Indices
@@ -58,8 +59,13 @@ class _Draws(NamedTuple):
     balance: Array  # (draws,) makes the statistic expect 1, were all samples alike
 
 
-def count_exceeding(profiles: SetProfiles, resampling: Resampling, max_t: bool) -> tuple[Indices, Indices | None]:
-    """For each set, in how many draws its statistic is as large as observed; and the same for max-T."""
+def count_exceeding(
+    profiles: SetProfiles, resampling: Resampling, max_t: bool, least: Floats | None = None
+) -> tuple[Indices, Indices | None]:
+    """For each set, in how many draws its statistic is as large as observed; and the same for max-T.
+
+    Max-T takes no set as more extreme than its p-value in `least` says.
+    """
     runner = Runner()
     sets = _prepare(profiles, resampling, dense=bool(runner.devices))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -75,20 +81,21 @@ def count_exceeding(profiles: SetProfiles, resampling: Resampling, max_t: bool) 
 
     # Sets differ in null distribution. Cube roots of χ²-like sums are near normal, so their z-scores compare.
     if max_t:
-        moments = np.zeros((2, len(threshold), 1))
-        for start in range(0, _PILOT_DRAWS, block):
-            roots = np.cbrt(np.nan_to_num(run(_statistics, start, _PILOT_DRAWS, pilot=True).T), dtype=float)
-            moments += np.stack([roots, roots**2]).sum(axis=2, keepdims=True) / _PILOT_DRAWS
-        spread = np.sqrt((moments[1] - moments[0] ** 2).clip(0))
-        spread[~(spread > 1e-4 * moments[0])] = np.inf
-        observed = ((np.cbrt(threshold) - moments[0]) / spread)[:, 0]
+        pilot = [run(_statistics, start, _PILOT_DRAWS, pilot=True) for start in range(0, _PILOT_DRAWS, block)]
+        roots = np.cbrt(np.nan_to_num(np.vstack(pilot).T, posinf=0), dtype=float)
+        centre, spread = roots.mean(axis=1, keepdims=True), roots.std(axis=1, keepdims=True)
+        spread[~(spread > 1e-4 * centre)] = np.inf
+        observed = ((np.cbrt(threshold) - centre) / spread)[:, 0]
+        if least is not None:
+            heaviness = np.quantile((roots - centre) / spread, 0.995) / ndtri(0.995)
+            observed = np.minimum(observed, -max(heaviness, 1) * ndtri(least))
 
     def tally(start: int) -> Indices:
         if not max_t:
             return run(_reached, start, resampling.number).view(np.uint8).sum(axis=0, dtype=np.int32)[None]
         drawn = run(_statistics, start, resampling.number).T
         own = np.count_nonzero(~(drawn < threshold), axis=1)
-        return np.stack([own, count_max_t((np.cbrt(drawn) - moments[0]) / spread, observed)])
+        return np.stack([own, count_max_t((np.cbrt(drawn) - centre) / spread, observed)])
 
     blocks = in_parallel(tally, range(0, resampling.number, block), "Permuting")
     counts = sum(blocks, np.zeros((1, len(threshold)), np.intp))

@@ -91,7 +91,7 @@ def _numeric_columns(
     def holds_numbers(place: int) -> bool:
         cells = table.iloc[:, place]
         if cells.dtype.kind in "fiu":
-            return bool(cells.notna().any())
+            return known is None or bool(cells.notna().any())  # with no sheet, an empty sample is kept
         try:
             numbers, unreadable = to_numbers(cells.iloc[:_INSPECTED_ROWS], "")
         except InputError:  # their commas are unclear

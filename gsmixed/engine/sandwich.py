@@ -14,6 +14,7 @@ from gsmixed.arrays import Floats, Indices
 
 _RIDGE = 1e-11  # leaves a column that the observed cells cannot support with no direction of its own
 _EXACT_FIT = 1e-5  # 1 - leverage, below which a residual says nothing
+_MISSED = 3.0  # df that are taken to lie all in one direction
 _MINOR_INFLUENCE = 0.25  # of the typical one
 
 
@@ -218,6 +219,12 @@ def unevenness(covariance: Floats, apparent: Floats) -> Floats:
     """How far a measured covariance's concentration lies from what noise alone gives, 0, toward 1."""
     room = 1 - apparent
     return np.where(room > 0.02, (concentration(covariance) - apparent) / np.maximum(room, 0.02), 1)
+
+
+def own_box_df(moments: Moments, covariance: Floats) -> tuple[Floats, Floats]:
+    """`box_df` from one measured covariance alone. Few units can miss its leading direction, so it errs upward."""
+    uneven = unevenness(covariance, moments.apparent_concentration).clip(0, 1)
+    return box_df(moments, uneven + (1 - uneven) * _MISSED / (moments.df + _MISSED))
 
 
 def box_df(moments: Moments, uneven: Floats) -> tuple[Floats, Floats]:

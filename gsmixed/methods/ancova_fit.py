@@ -115,13 +115,14 @@ class StudentizedTest:
         scores, shared = self._scores, self._scores.shared
         tested = (shared.basis @ scores.directions)[0]
         profiles = replace(self._profiles, values=scores.residuals + scores.scores @ tested.T)
+        least = None if self._is_exact_enough(draws) else self.analytic_pvalues() / _SLACK
         if isinstance(draws, SignFlips):
-            own, family = count_exceeding(*_flipping(profiles, scores, tested, draws), max_t)
+            own, family = count_exceeding(*_flipping(profiles, scores, tested, draws), max_t, least)
         else:
-            own, family = count_exceeding(profiles, _permuting(scores, tested, draws), max_t)
-        drawn = self._fit.where_testable(draws.pvalues(own))
-        pvalues = drawn if self._is_exact_enough(draws) else guarded(drawn, self.analytic_pvalues() / _SLACK)
-        return pvalues, None if family is None else np.minimum(draws.pvalues(family) * (pvalues / drawn), 1)
+            own, family = count_exceeding(profiles, _permuting(scores, tested, draws), max_t, least)
+        pvalues = self._fit.where_testable(draws.pvalues(own))
+        pvalues = pvalues if least is None else guarded(pvalues, least)
+        return pvalues, None if family is None else np.maximum(draws.pvalues(family), pvalues)
 
     def _is_exact_enough(self, draws: Scheme | SignFlips) -> bool:
         """Whether the draws hold their size however the variances differ: units weigh the same, and move as wholes."""

@@ -28,6 +28,8 @@ from gsmixed.study import Study
 
 FisherMethod = Literal["correlated", "exact"]
 
+_FEWEST_DF = 1.5  # that tell a correlation
+
 
 class FisherResult(SetResult):
     """`gene_tests` has every gene's F and p-value, and whether it was `selected`."""
@@ -78,7 +80,7 @@ def fisher(
     members = np.searchsorted(rows, membership.study_rows)[membership.rows]
     columns = _enrichment(tests, members, membership)
     if method == "correlated":
-        correlation = _correlation(scores, members, membership, by_unit=subjects is not None)
+        correlation = _correlation(scores, members, membership)
         share, sizes = tests["selected"].sum() / max(tests["pvalue"].count(), 1), columns["tested"]
         widened = correlated_tail(columns["n_selected"], sizes, share, correlation, max(np.nanmedian(df_num), 1))
         columns["pvalue"] = np.maximum(columns["pvalue"], widened.clip(max=1))
@@ -97,15 +99,15 @@ def fisher(
     return result
 
 
-def _correlation(scores: GeneScores, members: Indices, membership: Membership, by_unit: bool) -> Floats:
-    """Between each set's genes: in their residuals or, if that is more, in the subjects' own responses."""
-    residuals = scores.residuals / np.sqrt(residual_variances(scores))
+def _correlation(scores: GeneScores, members: Indices, membership: Membership) -> Floats:
+    """Between each set's genes: in their residuals or, if that is more, in the units' pulls on their estimates."""
+    variances = residual_variances(scores)
+    residuals = scores.residuals / np.sqrt(variances)
     dimensions = residuals.shape[1] - scores.shared.basis.shape[2]
     found = shared_correlation(SetProfiles(residuals, members, membership.sizes), dimensions)
-    if not by_unit:
-        return found
     responses = SetProfiles(scores.unit_scores.reshape(len(residuals), -1), members, membership.sizes)
-    return np.maximum(found, shared_correlation(responses, float(np.median(scores.moments.df))))
+    df = min(scores.shared.moments(scores.directions, variances).df[0], np.median(scores.moments.df))
+    return np.maximum(found, shared_correlation(responses, df)) if df >= _FEWEST_DF else found
 
 
 def _independent_tests(cells: Cells, hypothesis: Hypothesis) -> tuple[Floats, Floats, Floats]:

@@ -7,11 +7,13 @@ from gsmixed.batch.chunks import even_slices
 from gsmixed.batch.parallel import in_parallel, serial_blas
 from gsmixed.engine.covariance import RandomTerm, term_matrices
 from gsmixed.engine.likelihood import Fit
-from gsmixed.engine.sandwich import Sandwich, box_df, unevenness
+from gsmixed.engine.sandwich import Sandwich, own_box_df
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.random_effects import RandomEffect
 from gsmixed.formula.units import Grouping, Units, df_between, find_units, is_nested
 from gsmixed.methods.mixed_fit import Outcome
+
+_LEAST_SHARE = 0.5  # of the fitted model's variance: a few units can agree by chance
 
 
 def robust_outcomes(
@@ -56,14 +58,21 @@ def _measure(
         precisions = np.where(seen, 1.0 if weights is None else weights[rows], ~fit.converged[rows, None])
         sandwich = Sandwich(basis, units.with_covariance(np.concatenate(within, axis=2), crossed), precisions)
         residuals = sandwich.regress(np.where(seen, values[rows] - fit.coefficients[rows] @ basis.T, 0)[..., None])[1]
-        return np.array([_test(sandwich, residuals, fit.coefficients[rows], each.contrasts) for each in hypotheses])
+        return np.array(
+            [
+                _test(sandwich, residuals, fit.coefficients[rows], fit.residual_variance[rows], each.contrasts)
+                for each in hypotheses
+            ]
+        )
 
     floats = n * (basis.shape[1] + sum(own[0].size for own in columns))
     with serial_blas:
         return np.concatenate(list(in_parallel(of_responses, even_slices(len(values), floats))), axis=2)
 
 
-def _test(sandwich: Sandwich, residuals: Floats, coefficients: Floats, contrasts: Floats) -> tuple[Floats, ...]:
+def _test(
+    sandwich: Sandwich, residuals: Floats, coefficients: Floats, residual_variance: Floats, contrasts: Floats
+) -> tuple[Floats, ...]:
     """Several estimates are first made independent, and of one variance, under the fitted model."""
     directions, estimates = sandwich.estimating(contrasts), coefficients @ contrasts.T
     if len(contrasts) > 1:
@@ -72,8 +81,8 @@ def _test(sandwich: Sandwich, residuals: Floats, coefficients: Floats, contrasts
     moments, scores = sandwich.moments(directions), sandwich.unit_scores(directions, residuals)[..., 0]
     covariance = scores.mT @ scores
     variance = np.einsum("bff->b", covariance) / moments.share
-    variance[~(variance > 0)] = np.nan
-    df_num, df = box_df(moments, unevenness(covariance, moments.apparent_concentration))
+    variance = np.maximum(variance, _LEAST_SHARE * residual_variance * (directions**2).sum(axis=(1, 2)))
+    df_num, df = own_box_df(moments, covariance)
     return variance, (estimates**2).sum(axis=1) / variance, df_num, np.where(np.isnan(variance), np.nan, df)
 
 

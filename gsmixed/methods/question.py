@@ -56,9 +56,11 @@ def ask(study: Study, formula: Formula, test: Test, reduced: str | None = None) 
     coder = Coder(study.samples, study.subject)
     hypothesis = None
     if not study.subject_given:
-        hypothesis = _tentative(study, coder, formula, test, reduced)
+        # The default test passes over a subject in the formula, so a guess at the subject must not come first.
+        unguessed = Coder(study.samples) if study.subject in coder.variables(formula.fixed) else coder
+        hypothesis = _tentative(study, unguessed, formula, test, reduced)
         subject = _infer_subject(study, coder, formula, hypothesis)
-        if subject != study.subject:
+        if subject != study.subject or unguessed is not coder:
             study, coder, hypothesis = copy(study), Coder(study.samples, subject), None
             study.subject = subject
     hypothesis = hypothesis or build_hypothesis(study, coder, formula, test, reduced)

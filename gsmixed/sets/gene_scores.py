@@ -7,7 +7,7 @@ import numpy as np
 from gsmixed.arrays import Floats
 from gsmixed.batch.chunks import even_slices
 from gsmixed.batch.parallel import in_parallel
-from gsmixed.engine.sandwich import Moments, Replication, Sandwich, box_df, unevenness
+from gsmixed.engine.sandwich import Moments, Replication, Sandwich, own_box_df
 
 
 class GeneScores(NamedTuple):
@@ -34,7 +34,7 @@ class GeneScores(NamedTuple):
         covariance = self.unit_scores.mT @ self.unit_scores
         spread = np.einsum("gff->g", covariance)
         f = (self.scores**2).sum(axis=1) / np.where(spread > 0, spread, np.nan)
-        return f, *box_df(self.moments, unevenness(covariance, self.moments.apparent_concentration))
+        return f, *own_box_df(self.moments, covariance)
 
 
 def gene_scores(

@@ -23,7 +23,7 @@ def analyse(samples, formula="~ arm * time", **options):
         (TRIAL, "~ arm * time", "subject"),
         (TRIAL.rename(columns={"subject": "USUBJID"}), "~ time + arm", "USUBJID"),
         (TRIAL.rename(columns={"subject": "x", "time": "visit"}), "~ arm * visit", "x"),
-        (TRIAL.rename(columns={"subject": "x", "time": "when"}), "~ arm * when", "x"),
+        (TRIAL.assign(time=6 * TRIAL["time"]).rename(columns={"subject": "x", "time": "when"}), "~ arm * when", "x"),
         (TRIAL.rename(columns={"subject": "replicate"}), "~ arm * time", "replicate"),
         (TRIAL.rename(columns={"subject": "x"}), "~ C(x) + arm * time", "x"),
         (TRIAL.assign(subject=TRIAL.index // 3 % 4), "~ arm * time", "subject"),

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from gsmixed.errors import InputError, InputWarning
     from gsmixed.formula.contrasts import Contrast, at
     from gsmixed.methods.ancova import AncovaResult, global_ancova
+    from gsmixed.methods.competitive import competitive
     from gsmixed.methods.fisher import FisherResult, fisher
+    from gsmixed.methods.genes import gene_tests
+    from gsmixed.methods.genes_result import GeneResult
     from gsmixed.methods.lmm import lmm
     from gsmixed.methods.lmm_result import LmmResult
     from gsmixed.methods.mixed import mixed_model
@@ -25,6 +28,7 @@ __all__ = [
     "AncovaResult",
     "Contrast",
     "FisherResult",
+    "GeneResult",
     "GeneSets",
     "InputError",
     "InputWarning",
@@ -35,9 +39,11 @@ __all__ = [
     "Study",
     "at",
     "collapse_probes",
+    "competitive",
     "datasets",
     "engine",
     "fisher",
+    "gene_tests",
     "global_ancova",
     "lmm",
     "match_ids",
@@ -53,6 +59,7 @@ _HOMES = {
     "AncovaResult": "methods.ancova",
     "Contrast": "formula.contrasts",
     "FisherResult": "methods.fisher",
+    "GeneResult": "methods.genes_result",
     "GeneSets": "data.gene_sets",
     "InputError": "errors",
     "InputWarning": "errors",
@@ -63,7 +70,9 @@ _HOMES = {
     "Study": "study",
     "at": "formula.contrasts",
     "collapse_probes": "data.merging",
+    "competitive": "methods.competitive",
     "fisher": "methods.fisher",
+    "gene_tests": "methods.genes",
     "global_ancova": "methods.ancova",
     "lmm": "methods.lmm",
     "match_ids": "data.identifiers",

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 import typer
 
 import gsmixed as gs
+from gsmixed.cli import gene_commands
 from gsmixed.cli.session import working
-from gsmixed.cli.shared import Inputs, Outputs, option, with_groups
-from gsmixed.errors import InputError
+from gsmixed.cli.shared import Inputs, Outputs, check_contrasts, option, with_groups
 from gsmixed.output import write_tsv
 
 app = typer.Typer(
@@ -45,8 +45,7 @@ def mixed(
 ) -> None:
     """Does a set's mean trajectory change? A mixed model."""
     outputs.check(inputs.files, genes_out, contrasts_out)
-    if bool(compare) != bool(contrasts_out) or (by and not compare):
-        raise InputError("Contrasts need both --compare COLUMN and --contrasts-out FILE.")
+    check_contrasts(compare, by, contrasts_out)
     with working():
         result = gs.mixed_model(
             **inputs.arguments(),
@@ -112,6 +111,10 @@ def fisher(
     with working():
         result = gs.fisher(**inputs.arguments(), threshold=threshold, method=method, adjust=adjust)
     outputs.deliver(result)
+
+
+app.command()(gene_commands.competitive)
+app.command()(gene_commands.genes)
 
 
 @app.command()

@@ -14,7 +14,7 @@ from gsmixed.errors import InputError, check_alpha
 from gsmixed.output import check_output, source_paths
 
 if TYPE_CHECKING:
-    from gsmixed.methods.result import SetResult
+    from gsmixed.methods.any_result import Result
 
 
 def option(text: str, *flag: str, **settings: Any) -> Any:
@@ -22,13 +22,12 @@ def option(text: str, *flag: str, **settings: Any) -> Any:
 
 
 @dataclass(kw_only=True)
-class Inputs:
+class StudyInputs:
     expression: Annotated[Path, option("Genes × samples, or a long table: TSV, CSV, xlsx, GCT, GEO or h5ad.")]
     formula: Annotated[str, option("In the sample table's columns, such as '~ time' or '~ group * time'.")]
     samples: Annotated[Path | None, option("One row a sample, or a CLS file. Optional if the expression has it.")] = (
         None
     )
-    gene_sets: Annotated[Path | None, option("GMT, GMX, JSON, or a table of sets, genes and perhaps weights.")] = None
     subject: Annotated[str | None, option("Column of subject ids. By default, one that evidently holds them.")] = None
     no_subject: Annotated[bool, option("The samples are independent.", "--no-subject")] = False
     test: Annotated[str | None, option("Terms to test, joined by '+'. By default, the last and its like.")] = None
@@ -53,30 +52,12 @@ class Inputs:
     baseline: Annotated[bool, option("Standardize each gene to its first time.", "--baseline")] = False
     baseline_within: Annotated[str | None, option("The same, within each level of this column.")] = None
     covariate_gene: Annotated[list[str] | None, option("A gene that the formula names. Repeat for several.")] = None
-    ontology: Annotated[Path | None, option("OBO file, whose terms become the sets. Needs --annotations.")] = None
-    annotations: Annotated[Path | None, option("GAF file, gene2go, or a table of genes and terms.")] = None
-    taxon: Annotated[int | None, option("One species of NCBI's gene2go, such as 9606 or 10090.")] = None
-    namespace: Annotated[str | None, option("One branch of the ontology, such as biological_process.")] = None
-    prune: Annotated[bool, option("Drop a term whose parent is within the size limits.", "--prune")] = False
-    strip_versions: Annotated[
-        bool, option("Ignore the version in ids like ENSG00000141510.17.", "--strip-versions")
-    ] = False
-    fold_case: Annotated[bool, option("Ignore the letter case of gene ids.", "--fold-case")] = False
-    id_map: Annotated[Path | None, option("Table that pairs the expression's ids with the sets'.")] = None
-    min_size: Annotated[int, option("Skip sets with fewer measured genes.")] = 5
-    max_size: Annotated[int, option("Skip sets with more measured genes.")] = 500
 
     @property
     def files(self) -> list[Path]:
         return source_paths(*(value for value in vars(self).values() if isinstance(value, Path)))
 
-    def arguments(self) -> dict[str, Any]:
-        """Those that every method takes."""
-        study = self._study()
-        sizes = {"min_size": self.min_size, "max_size": self.max_size}
-        return {"study": study, "gene_sets": self._sets(study), "formula": self.formula, "test": self.test, **sizes}
-
-    def _study(self) -> "gs.Study":
+    def study(self) -> "gs.Study":
         if self.counts + self.intensities + bool(self.weights) > 1 or (self.counts and self.zeros == "missing"):
             raise InputError("Give one of --counts, --intensities and --weights. A count of 0 is never missing.")
         if self.subject and self.no_subject:
@@ -96,6 +77,29 @@ class Inputs:
         if self.baseline or self.baseline_within:
             study = study.standardize_to_baseline(self.baseline_within)
         return study.with_gene_covariates(self.covariate_gene) if self.covariate_gene else study
+
+
+@dataclass(kw_only=True)
+class Inputs(StudyInputs):
+    gene_sets: Annotated[Path | None, option("GMT, GMX, JSON, or a table of sets, genes and perhaps weights.")] = None
+    ontology: Annotated[Path | None, option("OBO file, whose terms become the sets. Needs --annotations.")] = None
+    annotations: Annotated[Path | None, option("GAF file, gene2go, or a table of genes and terms.")] = None
+    taxon: Annotated[int | None, option("One species of NCBI's gene2go, such as 9606 or 10090.")] = None
+    namespace: Annotated[str | None, option("One branch of the ontology, such as biological_process.")] = None
+    prune: Annotated[bool, option("Drop a term whose parent is within the size limits.", "--prune")] = False
+    strip_versions: Annotated[
+        bool, option("Ignore the version in ids like ENSG00000141510.17.", "--strip-versions")
+    ] = False
+    fold_case: Annotated[bool, option("Ignore the letter case of gene ids.", "--fold-case")] = False
+    id_map: Annotated[Path | None, option("Table that pairs the expression's ids with the sets'.")] = None
+    min_size: Annotated[int, option("Skip sets with fewer measured genes.")] = 5
+    max_size: Annotated[int, option("Skip sets with more measured genes.")] = 500
+
+    def arguments(self) -> dict[str, Any]:
+        """Those that every method takes."""
+        study = self.study()
+        sizes = {"min_size": self.min_size, "max_size": self.max_size}
+        return {"study": study, "gene_sets": self._sets(study), "formula": self.formula, "test": self.test, **sizes}
 
     def _sets(self, study: "gs.Study") -> "gs.GeneSets":
         if not self.ontology and (self.prune or self.namespace or self.annotations or self.taxon):
@@ -118,7 +122,7 @@ class Inputs:
 class Outputs:
     out: Annotated[Path | None, option("Save the whole table here, as TSV.")] = None
     report: Annotated[Path | None, option("Save an HTML report here.")] = None
-    top: Annotated[int, option("How many sets to print.", min=0)] = 10
+    top: Annotated[int, option("How many rows to print.", min=0)] = 10
     alpha: Annotated[float, option("The largest adjusted p that counts as significant.")] = 0.05
     title: Annotated[str | None, option("The report's heading. By default, the question.")] = None
     time_unit: Annotated[str | None, option("Time's unit in the report, such as hours.")] = None
@@ -132,7 +136,7 @@ class Outputs:
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("Two outputs have the same name. Give each its own.")
 
-    def deliver(self, result: "SetResult") -> None:
+    def deliver(self, result: "Result") -> None:
         from gsmixed.cli.terminal import print_result
 
         if self.out:
@@ -144,10 +148,15 @@ class Outputs:
             print(f"Saved the report to {self.report}.")
 
 
+def check_contrasts(compare: list[str] | None, by: list[str] | None, out: Path | None) -> None:
+    if bool(compare) != bool(out) or (by and not compare):
+        raise InputError("Contrasts need both --compare COLUMN and --contrasts-out FILE.")
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Offers each field of the command's `Inputs` and `Outputs` parameters as an option of its own."""
     own = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in own.items() if each.annotation in (Inputs, Outputs)}
+    groups = {name: each.annotation for name, each in own.items() if each.annotation in (StudyInputs, Inputs, Outputs)}
 
     @wraps(command)
     def spread(**values: Any) -> None:

@@ -1,4 +1,4 @@
-"""Prints a result's top sets to a terminal."""
+"""Prints a result's top sets or genes to a terminal."""
 
 import re
 
@@ -7,14 +7,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gsmixed.methods.result import SetResult
+from gsmixed.methods.any_result import Result
 
 _FILE_WIDTH = 160
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _NUMBERS = {"size": "{:d}", "estimate": "{:.3g}", "stat": "{:.3g}", "pvalue": "{:.2g}", "padj": "{:.2g}"}
 
 
-def print_result(result: SetResult, top: int, alpha: float) -> None:
+def print_result(result: Result, top: int, alpha: float) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = _FILE_WIDTH
@@ -22,7 +22,11 @@ def print_result(result: SetResult, top: int, alpha: float) -> None:
     rows = result.overview(top)
     if rows.empty:
         return
-    cells = {"set": (rows.index.to_series() + " " + rows.get("description", "")).str.strip()}
+    cells = {
+        str(rows.index.name): (
+            rows.index.to_series() + " " + rows.get("description", rows.get("label", ""))
+        ).str.strip()
+    }
     cells |= {name: rows[name].map(pattern.format) for name, pattern in _NUMBERS.items() if name in rows}
     if "influential" in rows:
         cells["leading genes"] = rows["influential"].str.split(", ").str[:3].str.join(", ")

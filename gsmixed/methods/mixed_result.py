@@ -1,31 +1,24 @@
 """The result of `mixed_model`: the sets' table, their variances, genes, contrasts and trajectories."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from gsmixed.arrays import Floats
 from gsmixed.data.samples import numbers
-from gsmixed.errors import InputError
 from gsmixed.formula.contrasts import (
-    MAX_CONTRASTS,
-    Contrast,
-    against_first,
-    estimable_contrasts,
     estimable_points,
     observed_values,
     rows_at,
 )
-from gsmixed.formula.hypothesis import check_difference, from_rows, hypothesis_of
+from gsmixed.formula.hypothesis import from_rows
+from gsmixed.methods.contrast_tables import Compared, contrast_table, named_hypotheses, with_interval
 from gsmixed.methods.influence import GeneEffects
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
-from gsmixed.methods.multiplicity import adjust_pvalues
-from gsmixed.methods.result import Analysis, SetResult, as_list
+from gsmixed.methods.result import Analysis, SetResult
 from gsmixed.methods.variances import covariances, variance_columns
 
 _CURVE_POINTS = 41
@@ -66,7 +59,7 @@ class MixedModelResult(SetResult):
 
     def contrasts(
         self,
-        compared: str | Sequence[str] | Contrast | Mapping[str, Contrast],
+        compared: Compared,
         by: str | Sequence[str] = (),
         *,
         confidence: float = 0.95,
@@ -77,28 +70,9 @@ class MixedModelResult(SetResult):
         `contrasts("group", by="time")` compares the groups at each visit, and `contrasts(["group", "time"])`
         their changes from the first. A mapping names contrasts of your own, made with `gsmixed.at`.
         """
-        if not isinstance(compared, Mapping):
-            listed = [compared] if isinstance(compared, str | Contrast) else compared
-            own = {str(each): each for each in listed if isinstance(each, Contrast)}
-            samples, columns = self.study.samples, self._hypothesis.columns
-            compared = own or estimable_contrasts(
-                columns, samples, against_first(samples, list(map(str, listed)), as_list(by))
-            )
-        if len(compared) > MAX_CONTRASTS:
-            raise InputError(
-                f"That is {len(compared):,} contrasts, and the limit is {MAX_CONTRASTS}. Make fewer at a time."
-            )
-        tables = {}
-        for name, contrast in compared.items():
-            hypothesis = hypothesis_of(contrast, self._hypothesis.columns, self._coder)
-            check_difference(self.study, hypothesis)
-            outcome = self._fit.test(hypothesis, afterwards=True)
-            tables[name] = _with_interval(outcome, confidence).set_axis(self._membership.names)
-        if not tables:
-            raise InputError("There is no contrast to make. Name a column with two or more values, such as 'time'.")
-        order = pd.MultiIndex.from_product([self.table.index, list(tables)], names=["set", "contrast"])
-        table = pd.concat(tables).swaplevel().reindex(order)
-        return table.assign(padj=adjust_pvalues(table["pvalue"].to_numpy(), "bh"))
+        hypotheses = named_hypotheses(self._asked, compared, by)
+        outcomes = {name: self._fit.test(hypothesis, afterwards=True) for name, hypothesis in hypotheses.items()}
+        return contrast_table(outcomes, self._membership.names, self.table.index.rename("set"), confidence)
 
     def trajectory(
         self,
@@ -127,7 +101,7 @@ class MixedModelResult(SetResult):
             row[np.abs(row) < 1e-10 * np.abs(columns.centred).max(axis=0)] = 0
             outcomes.append(fit.test(from_rows(row[None], columns, ""), afterwards=True) if row.any() else _CENTRE)
         outcome = Outcome._make(np.hstack(field) for field in zip(*outcomes, strict=True))
-        curve = _with_interval(outcome, confidence)[["estimate", "se", "lower", "upper"]]
+        curve = with_interval(outcome, confidence)[["estimate", "se", "lower", "upper"]]
         return points.join(curve).assign(mean=average + outcome.estimate)
 
     def _grid(self, along: str) -> list[Any]:
@@ -139,13 +113,3 @@ class MixedModelResult(SetResult):
 
 
 _CENTRE = Outcome(np.zeros(1), np.zeros(1), np.zeros(1), 1, np.ones(1), np.ones(1))
-
-
-def _with_interval(outcome: Outcome, confidence: float) -> pd.DataFrame:
-    if not 0 < confidence < 1:
-        raise InputError(f"confidence cannot be {confidence!r}. Give a fraction, such as 0.95.")
-    margin: Floats = outcome.se * stdtrit(outcome.df, (1 + confidence) / 2)
-    table = pd.DataFrame(outcome._asdict()).drop(columns="df_num")
-    table.insert(2, "lower", outcome.estimate - margin)
-    table.insert(3, "upper", outcome.estimate + margin)
-    return table

@@ -1,6 +1,5 @@
 """What every gene set method returns."""
 
-import html
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,19 +10,19 @@ import numpy as np
 import pandas as pd
 
 from gsmixed.arrays import Floats, new_directions
-from gsmixed.errors import InputError, InputWarning, check_alpha, examples
+from gsmixed.errors import InputError, InputWarning, check_alpha
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.units import repeated_subjects
 from gsmixed.least_squares import fit_genes
+from gsmixed.methods.any_result import Asked, Result
+from gsmixed.methods.any_result import as_list as as_list
 from gsmixed.methods.membership import Membership, gene_labels
 from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.responses import Responses, centred_values
 from gsmixed.methods.scaling import set_cells
 from gsmixed.methods.set_labels import set_labels
 from gsmixed.methods.themes import OVERLAP, group_into_themes
-from gsmixed.methods.time_course import TimeCourse
-from gsmixed.output import FilePath, write_tsv
 from gsmixed.sets.batching import studentize
 from gsmixed.study import Study
 
@@ -32,10 +31,6 @@ def check_option(name: str, value: object, allowed: Any) -> None:
     """`allowed` is a `Literal` type."""
     if value not in get_args(allowed):
         raise InputError(f"{name} cannot be {value!r}. Choose from {', '.join(map(repr, get_args(allowed)))}.")
-
-
-def as_list(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def set_table(membership: Membership, columns: Mapping[str, Any], adjust: str | Floats) -> pd.DataFrame:
@@ -73,24 +68,15 @@ class Analysis:
             warnings.warn(note, InputWarning, stacklevel=4)
 
 
-class SetResult:
+class SetResult(Result):
     """`table` has one row a set, and `skipped` each set that was left out, with the reason."""
 
-    methods_sentences: Sequence[str] = ()  # on the model and the test, for a paper
-    references: Sequence[str] = ()  # the works that they cite
-    sample_weights: Floats | None = None  # if the test weighted noisy samples down
     floor: float | None = None  # with permutations, the smallest p-value that they can give
 
     def __init__(self, analysis: Analysis, table: pd.DataFrame) -> None:
-        self.table = table
-        self.study = analysis.study
-        self.method = analysis.method
-        self.formula = analysis.formula
-        self.test = analysis.hypothesis.label
-        self.settings = dict(analysis.settings)
-        self.groupings = list(analysis.groupings)
+        asked = Asked(analysis.study, analysis.coder, analysis.hypothesis)
+        super().__init__(asked, analysis.method, analysis.formula, analysis.settings, analysis.groupings, table)
         self.skipped = analysis.membership.skipped
-        self.constant_genes = analysis.study.constant_genes
         self.notes = [*analysis.study.notes, *analysis.membership.sets.log.notes, *analysis.notes]
         self.notes += filter(None, [analysis.hypothesis.note])
         self.preparation = [*analysis.study.preparation, *analysis.membership.preparation]
@@ -114,32 +100,6 @@ class SetResult:
             return table
         labels = self.gene_labels.loc[table.index.get_level_values(-1)].to_numpy()
         return table.assign(label=labels)[["label", *table.columns]]
-
-    def to_tsv(self, path: FilePath) -> None:
-        """Save `table`, whole or not at all, in a form that a spreadsheet opens safely."""
-        write_tsv(self.table, path, self._inputs)
-
-    def report(
-        self,
-        path: FilePath,
-        *,
-        title: str | None = None,
-        time_unit: str | None = None,
-        alpha: float = 0.05,
-        plots: int = 8,
-    ) -> None:
-        """Save one offline HTML page in which to explore every set, gene and sample.
-
-        Args:
-            path: The file to write.
-            title: The page's heading. By default, the question that was tested.
-            time_unit: Such as `"hours"`, if the sample table does not say.
-            alpha: The largest adjusted p that counts as significant.
-            plots: How many themes have their curves on the first page.
-        """
-        from gsmixed.report import write_report
-
-        write_report(self, path, self._inputs, title=title, time_unit=time_unit, alpha=alpha, plots=plots)
 
     def themes(self, alpha: float = 0.05, overlap: float = OVERLAP) -> pd.Series:
         """For each set with `padj` up to `alpha`, its theme's leader: a better set that has its genes and direction."""
@@ -192,13 +152,6 @@ class SetResult:
         table = pd.DataFrame({"fitted": fitted.ravel(), "residual": studentize(*cells, basis).ravel()}, index)
         return table if cells.weights is None else table[cells.weights.ravel() > 0]
 
-    def time_course(
-        self, along: str | None = None, by: str | Sequence[str] | None = None, time_unit: str | None = None
-    ) -> TimeCourse:
-        """The samples, laid out as curves that run `along` one column and are split `by` others."""
-        analysis, groups = self._analysis, None if by is None else as_list(by)
-        return TimeCourse(self.study, analysis.coder, analysis.hypothesis, along, groups, time_unit)
-
     def axes(self, along: str | None = None, by: str | Sequence[str] | None = None) -> tuple[str, list[str]]:
         """The column that a trajectory runs along, and those that split it into curves."""
         course = self.time_course(along, by)
@@ -206,23 +159,15 @@ class SetResult:
 
     def summary(self, alpha: float = 0.05) -> str:
         """What was fitted and tested, and what was left out."""
-        failed, membership = self.table["status"][self.table["status"] != "ok"], self._membership
-        listed = membership.sets.genes
+        listed = self._membership.sets.genes
         lines = [
-            f"{self.method}: {self.formula}",
-            f"Settings: {'; '.join(f'{name} = {value}' for name, value in self.settings.items())}.",
             f"The study has {len(self.study.samples):,} samples and {len(self.study.expression):,} genes. "
             f"It measures {len(self.study.gene_rows.keys() & listed):,} of the sets' {len(listed):,} genes.",
             f"Tested {self.test} in {len(self.table):,} sets: {(self.table['padj'] <= alpha).sum():,} have an adjusted "
             f"p of {alpha:g} or less.",
             *(f"Skipped {count:,} with {reason}." for reason, count in self.skipped["reason"].value_counts().items()),
-            *(f"No result for {count:,}: {reason}." for reason, count in failed.value_counts().items()),
         ]
-        if "estimate" in self.table and (meaning := self._analysis.hypothesis.meaning):
-            lines.append(f"The estimate is of {meaning}.")
-        if len(self.constant_genes):
-            lines.append(f"Left out genes that never vary: {examples(self.constant_genes)}.")
-        return "\n".join([*lines, *self.preparation, *self.notes])
+        return self._summary(lines)
 
     def overview(self, top: int | None = 10) -> pd.DataFrame:
         """The top rows of `table`, in the columns that matter most."""
@@ -235,11 +180,3 @@ class SetResult:
         return shown.drop(
             columns=[name for name in ("description", "influential") if name in shown and not shown[name].any()]
         )
-
-    def __repr__(self) -> str:
-        return f"{self.summary()}\n\n{self.overview().to_string(float_format='{:.3g}'.format, max_colwidth=50)}"
-
-    def _repr_html_(self) -> str:
-        text = "<br>".join(map(html.escape, self.summary().splitlines()))
-        table = self.overview().to_html(float_format="{:.3g}".format)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{text}</p>{table}</div>'

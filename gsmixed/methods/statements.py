@@ -7,6 +7,7 @@ import numpy as np
 from gsmixed.arrays import Floats
 from gsmixed.errors import examples
 from gsmixed.formula.permutations import Draws
+from gsmixed.methods.any_result import Result
 from gsmixed.methods.mixed_fit import MixedFit
 from gsmixed.methods.question import Question
 from gsmixed.methods.result import SetResult
@@ -21,6 +22,10 @@ _WORKS = {
     "with multi-stage samples. Survey Methodology 28(2), 169-181.",
     "Smyth 2004": "Smyth GK (2004). Linear models and empirical Bayes methods for assessing differential expression in "
     "microarray experiments. Statistical Applications in Genetics and Molecular Biology 3(1), 3.",
+    "McCarthy and Smyth 2009": "McCarthy DJ, Smyth GK (2009). Testing significance relative to a fold-change threshold "
+    "is a TREAT. Bioinformatics 25(6), 765-771.",
+    "Gagnon-Bartsch et al. 2013": "Gagnon-Bartsch JA, Jacob L, Speed TP (2013). Removing unwanted variation from high "
+    "dimensional data with negative controls. Technical report 820, Department of Statistics, UC Berkeley.",
     "Janssen 1997": "Janssen A (1997). Studentized permutation tests for non-i.i.d. hypotheses and the generalized "
     "Behrens-Fisher problem. Statistics and Probability Letters 36(1), 9-21.",
 }
@@ -36,7 +41,7 @@ class Statements:
     draws: Draws | None = None
     sample_weights: Floats | None = None
 
-    def add_to(self, result: SetResult) -> None:
+    def add_to(self, result: Result) -> None:
         study, sentences, notes = self.question.study, [*self.sentences], [*self.notes]
         if self.question.subjects and not study.subject_given:
             notes.append(
@@ -47,7 +52,7 @@ class Statements:
             noisy = study.samples.index[np.argsort(self.sample_weights)[: np.count_nonzero(self.sample_weights < 1)]]
             notes.append(f"Samples with over twice the usual noise were weighted down: {examples(noisy)}.")
             sentences.append(f"Samples whose residual SD was over twice the median ({len(noisy)}) were weighted down.")
-        if self.draws is not None:
+        if self.draws is not None and isinstance(result, SetResult):
             result.floor = self.draws.floor
             notes.append(
                 f"The smallest p-value that these {self.draws.kind} can give, their floor, is {result.floor:.3g}; "

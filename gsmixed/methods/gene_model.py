@@ -1,0 +1,150 @@
+"""The mixed model of a single gene, and the covariance between samples that a study's genes agree on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from gsmixed.arrays import Floats, Indices
+from gsmixed.engine.covariance import term_matrices
+from gsmixed.engine.design import arrange, blocked_terms
+from gsmixed.engine.likelihood import Fit
+from gsmixed.engine.sandwich import Replication
+from gsmixed.errors import InputError
+from gsmixed.formula import random_effects
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.formula.parsing import Formula
+from gsmixed.formula.random_effects import RandomEffect
+from gsmixed.formula.set_model import ARRAY, GENE, complete_formula
+from gsmixed.formula.units import Grouping, Units, df_between, is_nested
+from gsmixed.methods.lmm import _fit_all
+from gsmixed.methods.lmm_robust import _within
+from gsmixed.methods.question import Question
+from gsmixed.methods.scaling import Cells, scaled_cells
+from gsmixed.sets.gene_estimates import GeneCells, GeneEstimates, independent_estimates, robust_estimates
+from gsmixed.sets.noise import SampleNoise, sample_noise
+
+_CONSENSUS_GENES = 400
+
+
+@dataclass(frozen=True)
+class GeneModel:
+    question: Question
+    formula: Formula  # with the default subject terms
+    effects: list[RandomEffect]
+    _noise: dict[str, SampleNoise] = field(default_factory=dict)
+
+    @property
+    def groupings(self) -> list[Grouping]:
+        coder = self.question.coder
+        return [
+            Grouping(":".join(random_effects.grouping_columns(coder, effect.bar.grouping)), effect.term)
+            for effect in self.effects
+        ]
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        coder, bars = self.question.coder, self.formula.bars
+        return [name for bar in bars for name in random_effects.grouping_columns(coder, bar.grouping)]
+
+    @cached_property
+    def rows(self) -> Indices:
+        """Of the genes that vary."""
+        return np.fromiter(self.question.study.gene_rows.values(), np.intp)
+
+    def units(self, hypothesis: Hypothesis | None = None) -> Units:
+        return self.question.units(self.groupings, hypothesis)
+
+    def fit(self, cells: Cells) -> Fit:
+        """By REML. Variances are those of a cell of the gene's mean weight."""
+        values, weights = cells
+        relative = None if weights is None else weights / GeneCells(*cells).typical_weights[:, None]
+        design = arrange(self.question.hypothesis.basis, [effect.term for effect in self.effects])
+        return _fit_all(values, relative, design, None).orthonormal
+
+    def relative_covariances(self, fit: Fit) -> list[Floats]:
+        """Each term's (genes, k, k), relative to the residual variance."""
+        return [root @ root for root in term_matrices(fit.parameters, [each.term.width for each in self.effects])]
+
+    def mean_variances(self, covariances: Sequence[Floats]) -> Floats:
+        """(terms, genes): what each term adds to the variance of an average sample."""
+        return np.array(
+            [
+                np.einsum("gab,ab->g", covariance, np.mean(effect.term.effects.mT @ effect.term.effects, axis=0))
+                for effect, covariance in zip(self.effects, covariances, strict=True)
+            ]
+        )
+
+    @cached_property
+    def consensus(self) -> list[Floats] | None:
+        """Each term's (k, k) root of the genes' mean share of variance, relative to the residual's."""
+        if not self.effects:
+            return None
+        study = self.question.study
+        some = sorted(study.gene_rows)[:: len(study.gene_rows) // _CONSENSUS_GENES + 1]
+        fit = self.fit(scaled_cells(study, np.array([study.gene_rows[gene] for gene in some]), scale=False))
+        if not fit.converged.any():
+            return None
+        covariances = [each[fit.converged] for each in self.relative_covariances(fit)]
+        residual_share = 1 / (1 + self.mean_variances(covariances).sum(axis=0))
+        spectra = [np.linalg.eigh(np.average(each, axis=0, weights=residual_share)) for each in covariances]
+        return [vectors * np.sqrt(values.clip(0)) for values, vectors in spectra]
+
+    def replication(self, units: Units) -> Replication:
+        if units.subjects is None or self.consensus is None:
+            return units.replication
+        codes, n = units.subjects.codes, units.n_samples
+        within, crossed = [np.zeros((1, n, 0))], []
+        for effect, root in zip(self.effects, self.consensus, strict=True):
+            if is_nested(effect.term.codes, codes):
+                within.append((_within(effect.term, codes).columns @ root).reshape(1, n, -1))
+            else:
+                crossed.append(effect.term.columns[None] @ root)
+        return units.with_covariance(np.concatenate(within, axis=2), crossed)
+
+    def most_df(self, hypothesis: Hypothesis, units: Units) -> float:
+        """A test that compares the levels of a grouping which cuts across the units has no more df than they do."""
+        terms = [effect.term for effect in self.effects]
+        return min((df_between(hypothesis, term.codes, terms) or np.inf for term in units.others), default=np.inf)
+
+    def estimates(self, hypotheses: Sequence[Hypothesis], robust: bool) -> list[GeneEstimates]:
+        """Of each one's orthonormal contrasts, for the genes in `rows`."""
+        cells, basis = GeneCells(*scaled_cells(self.question.study, self.rows, scale=False)), hypotheses[0].basis
+        if not robust:
+            return independent_estimates(cells, basis, [each.contrasts for each in hypotheses])
+        units, found = [self.units(each) for each in hypotheses], {}
+        for shared in {each.description: each for each in units}.values():  # tests on the same units share their work
+            places = [place for place, own in enumerate(units) if own.description == shared.description]
+            contrasts, replication = [hypotheses[place].contrasts for place in places], self.replication(shared)
+            measured = robust_estimates(cells, basis, contrasts, replication, self.noise(shared))
+            for place, own in zip(places, measured, strict=True):
+                found[place] = own._replace(df=np.minimum(own.df, self.most_df(hypotheses[place], shared) * own.df_num))
+        return [found[place] for place in range(len(hypotheses))]
+
+    def noise(self, units: Units) -> SampleNoise:
+        if units.description not in self._noise:
+            columns = (self.question.hypothesis.untested, self.question.hypothesis.tested)
+            noise = sample_noise(*self.question.noise_cells(), *columns, self.replication(units))
+            self._noise[units.description] = noise
+        return self._noise[units.description]
+
+
+def gene_model(question: Question, typed: Formula) -> GeneModel:
+    """The set model's terms for subjects, without those for genes and arrays."""
+    _, coder, hypothesis, subjects = question
+    for bar in typed.bars:
+        if any(name in bar.grouping and name not in coder.samples for name in (GENE, ARRAY)):
+            raise InputError(f"{bar} belongs to mixed_model: here each gene has a model of its own. Remove the term.")
+    completed = complete_formula(typed, coder, hypothesis, subjects).bars
+    added = [bar for bar in completed if bar not in typed.bars and not {GENE, ARRAY} & set(bar.grouping)]
+    effects = []
+    for bar in (*typed.bars, *added):
+        codes = random_effects.level_codes(coder, random_effects.grouping_columns(coder, bar.grouping))
+        random_effects.check_levels(bar, codes)
+        effects += (of_bar := random_effects.bar_effects(bar, codes, coder))
+        blocked_terms([effect.term for effect in effects], hypothesis.basis.shape[1])  # refuses too large a model
+        random_effects.check_beyond_fixed(of_bar, hypothesis.basis)
+    random_effects.check_parameters(effects)
+    random_effects.check_identified([effect for effect in effects if effect.bar in typed.bars], with_residual=True)
+    return GeneModel(question, replace(typed, bars=(*typed.bars, *added)), effects)

@@ -67,6 +67,12 @@ def test_other_methods_have_the_least_squares_curve():
     assert_allclose(ax.lines[2].get_ydata(), observed(TREATED).mean(axis=1))
 
 
+def test_a_method_that_ranks_no_genes_names_those_that_move_most():
+    sets = SETS | {"one mover": ["MX1", *SETS["null 0"]]}
+    ax = draw(gs.plot.trajectory, gs.competitive(trial(), sets, "~ arm * time"), "one mover", label=1)
+    assert shown(ax.texts) == ["MX1 (control)", f"MX1 ({TREATED})"]
+
+
 def test_the_heatmap_and_dots_show_the_difference_and_its_significance():
     names, difference = [HOSTILE, "null 0"], observed(TREATED) - observed("control")
     ax = draw(gs.plot.heatmap, mixed(), names)

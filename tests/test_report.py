@@ -296,8 +296,8 @@ def test_cell_types_share_a_page_and_an_adjustment(opened):
     results = {"B <i>": ancova(), "T": ancova(study=unpaired(trial().expression.iloc[41:]))}
     table = pd.concat({name: each.table for name, each in results.items()}, names=["type"])
     table["padj"] = (table["pvalue"] * len(table)).clip(upper=1)
-    with opened(SimpleNamespace(results=results, table=table)) as page:
-        assert "5 in B <i> and 0 in T" in page.inner_text("#across")
+    with opened(SimpleNamespace(results=results, table=table, failed={"NK": "too few cells"})) as page:
+        assert "5 in B <i> and 0 in T. There is no result for NK: too few cells." in page.inner_text("#across")
         visit(page, view="set", name="null 0")
         page.select_option("#type", "T")
         expect(page.locator(".facts >> text=B <i>")).to_be_visible()
@@ -308,17 +308,22 @@ def test_cell_types_share_a_page_and_an_adjustment(opened):
 
 
 def test_a_result_may_have_genes_and_no_sets(opened):
-    sets = gs.fisher(unpaired(), SETS, "~ arm * time")
-    table = sets.gene_tests.assign(padj=(sets.gene_tests["pvalue"] * 400).clip(upper=1), status="ok")
-    shared = ["time_course", "gene_labels", "method", "formula", "test", "settings", "notes", "methods_sentences"]
-    genes = SimpleNamespace(table=table.sort_values("pvalue"), **{name: getattr(sets, name) for name in shared})
+    genes = gs.gene_tests(trial(), "~ arm * time")
     with opened(genes) as page:
-        assert "40 of 400 genes are significant" in page.inner_text(".finding")
+        assert f"{(genes.table['padj'] <= 0.05).sum()} of 400 genes are significant" in page.inner_text(".finding")
         for view in VIEWS:
             visit(page, view=view)
         page.fill("#search", "mx1")
         page.click("#genes >> text=MX1")
         expect(page.locator(".facts")).to_contain_text("Significant")
+
+
+def test_a_competitive_result_says_what_it_asks(opened):
+    with opened(gs.competitive(trial(), SETS, "~ arm * time")) as page:
+        assert "more than the other genes" in page.inner_text(".opening")
+        visit(page, view="set", name=HOSTILE)
+        assert "▲ up" in page.inner_text(".facts")
+        assert set(names(page, "members")) == set(UP)
 
 
 def test_past_the_limit_genes_keep_their_means(opened, monkeypatch):

@@ -109,7 +109,8 @@ def _subject_lines(course: TimeCourse, scores: Floats, group: int) -> list[Float
 
 def _name_genes(ax: Axes, result: Any, name: str, course: TimeCourse, means: pd.DataFrame, count: int) -> None:
     """`means` are (genes, cells)."""
-    genes, membership = result.genes(name), result.responses.membership.only(name)
+    membership, most_varying = result.responses.membership.only(name), means.var(axis=1).sort_values(ascending=False)
+    genes = result.genes(name) if hasattr(result, "genes") else most_varying.to_frame()
     named = (genes.index[genes["influential"]] if "influential" in genes else genes.index)[:count]
     reversed_genes = set(membership.genes[membership.signs < 0])
     ends, texts, shades = [], [], []

@@ -47,7 +47,7 @@ def write_report(
         title=title or openings[0].title,
         version=gsmixed.__version__,
         parts=list(zip(parts, openings, strict=True)),
-        across_types=across_types(parts),
+        across_types=across_types(parts, getattr(result, "failed", {})),
         methods=methods_text(parts, result),
         data={
             "alpha": float(alpha),

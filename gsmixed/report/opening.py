@@ -1,5 +1,6 @@
 """The words that a report opens with: the study, the question and the finding."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -125,11 +126,12 @@ def _cautions(part: Part) -> list[str]:
     return cautions
 
 
-def across_types(parts: list[Part]) -> str | None:
+def across_types(parts: list[Part], failed: Mapping[str, str]) -> str | None:
     if not parts[0].name:
         return None
     counts = [f"{part.significant.sum():,} in {part.name}" for part in parts]
     return (
         f"The analysis was run in {counted(len(parts), 'cell type')}, and p-values were adjusted across all of them. "
         f"Significant {parts[0].noun}s: {listed(counts)}."
+        + "".join(f" There is no result for {name}: {reason.rstrip('.')}." for name, reason in failed.items())
     )

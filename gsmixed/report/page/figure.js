@@ -54,7 +54,7 @@ function figure({ name, title, caption, controls, draw }) {
   );
   element.measure = () => canvas.clientWidth;
   element.draw = (width = canvas.clientWidth) => {
-    fill(canvas, framed(draw, width));
+    fill(canvas, framed(draw, Math.max(width, 150))); // a hidden window has no width
     d3.select(canvas).select("svg").attr("aria-hidden", true).selectAll("a").attr("tabindex", -1); // the tables have the same links
   };
   return element;

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gsmixed import datasets, engine, plot, sets
+    from gsmixed.cell_types import CellTypes, pseudobulk
     from gsmixed.data.gene_sets import GeneSets, read_gene_sets
     from gsmixed.data.identifiers import match_ids
     from gsmixed.data.merging import collapse_probes
     from gsmixed.data.ontology import Ontology, read_ontology
     from gsmixed.errors import InputError, InputWarning
     from gsmixed.formula.contrasts import Contrast, at
+    from gsmixed.methods.across_types import CellTypeResults
     from gsmixed.methods.ancova import AncovaResult, global_ancova
     from gsmixed.methods.competitive import competitive
     from gsmixed.methods.fisher import FisherResult, fisher
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "AncovaResult",
+    "CellTypeResults",
+    "CellTypes",
     "Contrast",
     "FisherResult",
     "GeneResult",
@@ -49,6 +53,7 @@ __all__ = [
     "match_ids",
     "mixed_model",
     "plot",
+    "pseudobulk",
     "read_gene_sets",
     "read_ontology",
     "sets",
@@ -57,6 +62,8 @@ __all__ = [
 # Loaded on first use, so that the command line's help need not wait for JAX.
 _HOMES = {
     "AncovaResult": "methods.ancova",
+    "CellTypeResults": "methods.across_types",
+    "CellTypes": "cell_types",
     "Contrast": "formula.contrasts",
     "FisherResult": "methods.fisher",
     "GeneResult": "methods.genes_result",
@@ -77,6 +84,7 @@ _HOMES = {
     "lmm": "methods.lmm",
     "match_ids": "data.identifiers",
     "mixed_model": "methods.mixed",
+    "pseudobulk": "cell_types",
     "read_gene_sets": "data.gene_sets",
     "read_ontology": "data.ontology",
 }

@@ -1,7 +1,8 @@
 """The error that bad input raises."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -22,3 +23,17 @@ def examples(items: Iterable[object], most: int = 5) -> str:
 def check_alpha(alpha: float) -> None:
     if not isinstance(alpha, Real) or not 0 < alpha <= 1:
         raise InputError(f"alpha cannot be {alpha!r}. Give the largest adjusted p to call significant, such as 0.05.")
+
+
+def for_each_type(items: Mapping[str, Any], compute: Callable[[Any], Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The outcomes, and the reasons of the types that have none. It is an error only if no type has one."""
+    outcomes, failed = {}, {}
+    for name, item in items.items():
+        try:
+            outcomes[name] = compute(item)
+        except ValueError as error:  # bad input, or a failure of linear algebra
+            failed[name] = str(error)
+    if not outcomes:
+        name, reason = next(iter(failed.items()))
+        raise InputError(reason if len(set(failed.values())) == 1 else f"Every cell type failed. In {name!r}: {reason}")
+    return outcomes, failed

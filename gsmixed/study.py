@@ -26,6 +26,8 @@ from gsmixed.data.weights import align_weights
 from gsmixed.errors import InputError, InputWarning, examples
 from gsmixed.output import source_paths
 
+CELL_TYPE = "cell_type"  # the level that tables over several studies gain
+
 
 class Reading(TypedDict, total=False):
     """The arguments that `Study` and its other constructors share."""
@@ -38,6 +40,7 @@ class Reading(TypedDict, total=False):
     gene_id: str | None
     quantity: str | None
     drop_unlisted: bool
+    check_cells: bool
 
 
 class Study:
@@ -58,6 +61,7 @@ class Study:
         gene_id: The column of gene ids, if not the first that tells the rows apart.
         quantity: Which values to read, where a sample has several: "iBAQ", or a long table's column.
         drop_unlisted: Leave out samples that the sample table does not list.
+        check_cells: Refuse samples that are plainly single cells.
 
     Genes that never vary are listed in `constant_genes`, and left out of every analysis. `labels` has the name to show
     for each gene. `preparation` says what was done to the data, and `notes` what was passed over.
@@ -149,6 +153,8 @@ class Study:
         time, subject, probes = reading.get("time"), reading.get("subject"), reading.get("probes")
         choices = Choices(reading.get("gene_id"), reading.get("quantity"), reading.get("drop_unlisted", False))
         values, aliases, table, log = read_experiment(expression, samples, reading.get("layer"), choices)
+        if reading.get("check_cells", True):
+            checks.refuse_single_cells(values)
         values = mask_zeros(values, zeros, logged, log)
         if probes is not None or reading.get("merge_genes"):
             values = merge_rows(values, probes, merging, log)

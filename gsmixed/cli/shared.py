@@ -39,6 +39,12 @@ class StudyInputs:
     check_scale: Annotated[bool, option("Refuse values that look unlogged.")] = True
     weights: Annotated[Path | None, option("Precisions, shaped like the expression.")] = None
     layer: Annotated[str | None, option("The h5ad layer to use.")] = None
+    pseudobulk: Annotated[
+        list[str] | None, option("The h5ad holds single cells: sum them by this column of samples. Repeat for several.")
+    ] = None
+    cell_type: Annotated[str | None, option("With --pseudobulk, analyse each value of this column.")] = None
+    min_cells: Annotated[int, option("With --pseudobulk, leave out samples with fewer cells.")] = 10
+    check_cells: Annotated[bool, option("Refuse samples that look like single cells.")] = True
     probes: Annotated[
         Path | None, option("Table of probe and gene: a gene is its probes' median, or for counts their sum.")
     ] = None
@@ -57,16 +63,19 @@ class StudyInputs:
     def files(self) -> list[Path]:
         return source_paths(*(value for value in vars(self).values() if isinstance(value, Path)))
 
-    def study(self) -> "gs.Study":
+    def study(self) -> "gs.Study | gs.CellTypes":
         if self.counts + self.intensities + bool(self.weights) > 1 or (self.counts and self.zeros == "missing"):
             raise InputError("Give one of --counts, --intensities and --weights. A count of 0 is never missing.")
         if self.subject and self.no_subject:
             raise InputError("--subject and --no-subject contradict each other. Give one of them.")
         names = ("time", "layer", "probes", "merge_genes", "gene_id", "quantity", "drop_unlisted")
         reading: dict[str, Any] = {name: getattr(self, name) for name in names}
-        reading |= {"samples": self.samples, "subject": False if self.no_subject else self.subject}
+        reading["subject"] = False if self.no_subject else self.subject
+        formula = None if self.covariate_gene else self.formula
+        if self.pseudobulk or self.cell_type:
+            return self._summed_cells(formula, reading)
+        reading |= {"samples": self.samples, "check_cells": self.check_cells}
         if self.counts:
-            formula = None if self.covariate_gene else self.formula
             study = gs.Study.from_counts(self.expression, formula=formula, **reading)
         elif self.intensities:
             study = gs.Study.from_intensities(self.expression, zeros=self.zeros, **reading)
@@ -74,6 +83,19 @@ class StudyInputs:
             study = gs.Study(
                 self.expression, weights=self.weights, check_scale=self.check_scale, zeros=self.zeros, **reading
             )
+        return self._transformed(study)
+
+    def _summed_cells(self, formula: str | None, reading: dict[str, Any]) -> "gs.Study | gs.CellTypes":
+        if not self.pseudobulk:
+            raise InputError("--cell-type needs --pseudobulk COLUMN, which names each cell's sample.")
+        if self.samples or self.intensities or self.weights:
+            raise InputError("--pseudobulk takes counts and samples from the h5ad. Leave out the other inputs.")
+        reading |= {"sample": self.pseudobulk, "formula": formula, "min_cells": self.min_cells}
+        if self.cell_type is None:
+            return self._transformed(gs.pseudobulk(self.expression, **reading))
+        return gs.pseudobulk(self.expression, by=self.cell_type, **reading).map(self._transformed)
+
+    def _transformed(self, study: "gs.Study") -> "gs.Study":
         if self.baseline or self.baseline_within:
             study = study.standardize_to_baseline(self.baseline_within)
         return study.with_gene_covariates(self.covariate_gene) if self.covariate_gene else study
@@ -101,7 +123,8 @@ class Inputs(StudyInputs):
         sizes = {"min_size": self.min_size, "max_size": self.max_size}
         return {"study": study, "gene_sets": self._sets(study), "formula": self.formula, "test": self.test, **sizes}
 
-    def _sets(self, study: "gs.Study") -> "gs.GeneSets":
+    def _sets(self, studies: "gs.Study | gs.CellTypes") -> "gs.GeneSets":
+        study = studies._of_every_gene() if isinstance(studies, dict) else studies
         if not self.ontology and (self.prune or self.namespace or self.annotations or self.taxon):
             raise InputError("--annotations, --taxon, --namespace and --prune need --ontology. Give its OBO file.")
         terms = None if self.ontology is None else gs.read_ontology(self.ontology, namespace=self.namespace)
@@ -136,7 +159,7 @@ class Outputs:
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("Two outputs have the same name. Give each its own.")
 
-    def deliver(self, result: "Result") -> None:
+    def deliver(self, result: "Result | gs.CellTypeResults") -> None:
         from gsmixed.cli.terminal import print_result
 
         if self.out:

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gsmixed.methods.across_types import CellTypeResults
 from gsmixed.methods.any_result import Result
 
 _FILE_WIDTH = 160
@@ -14,7 +15,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _NUMBERS = {"size": "{:d}", "estimate": "{:.3g}", "stat": "{:.3g}", "pvalue": "{:.2g}", "padj": "{:.2g}"}
 
 
-def print_result(result: Result, top: int, alpha: float) -> None:
+def print_result(result: Result | CellTypeResults, top: int, alpha: float) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = _FILE_WIDTH
@@ -22,12 +23,11 @@ def print_result(result: Result, top: int, alpha: float) -> None:
     rows = result.overview(top)
     if rows.empty:
         return
-    cells = {
-        str(rows.index.name): (
-            rows.index.to_series() + " " + rows.get("description", rows.get("label", ""))
-        ).str.strip()
-    }
+    cells = {str(name).replace("_", " "): keys.astype(str) for name, keys in rows.index.to_frame().items()}
+    last = list(cells)[-1]
+    cells[last] = (cells[last] + " " + rows.get("description", rows.get("label", ""))).str.strip()
     cells |= {name: rows[name].map(pattern.format) for name, pattern in _NUMBERS.items() if name in rows}
+    cells |= {name: rows[name].fillna("").astype(str) for name in ("direction", "when") if name in rows}
     if "influential" in rows:
         cells["leading genes"] = rows["influential"].str.split(", ").str[:3].str.join(", ")
 

@@ -8,6 +8,13 @@ from gsmixed.data.advice import date_note
 from gsmixed.errors import InputError, examples
 
 _INSPECTED_CELLS = 200_000
+_FEWEST_SINGLE_CELLS = 50
+_DROPLET_READS = 50_000  # more than a droplet's cell has, and fewer than a bulk library
+
+SUM_CELLS = (
+    "Cells of one sample are not independent, so sum them: gs.pseudobulk(cells, sample='sample_id', by='cell_type'), "
+    "or --pseudobulk sample_id --cell-type cell_type."
+)
 
 
 def refuse_cells(table: pd.DataFrame, bad: NDArray[np.bool_], problem: str, cure: str) -> None:
@@ -59,6 +66,21 @@ def check_log_scale(expression: pd.DataFrame) -> None:
             f"The expression values look unlogged: their median is {middle:,.4g}, and 1% are above {high:,.4g}. "
             "Convert intensities or TPM with Study.from_intensities (--intensities), and estimated "
             f"counts with Study.from_counts. {otherwise}"
+        )
+
+
+def refuse_single_cells(expression: pd.DataFrame) -> None:
+    """They are many, and have barcodes for names, or far more zeros than bulk samples."""
+    if expression.shape[1] < _FEWEST_SINGLE_CELLS or not (values := inspected_values(expression)).size:
+        return
+    zeros, are_counts = np.mean(values == 0), values.min() >= 0 and (values % 1 == 0).all()
+    shallow = are_counts and values.mean() * len(expression) < _DROPLET_READS
+    barcoded = np.mean(expression.columns.str.contains("[ACGT]{12}")) > 0.9
+    if zeros > 0.85 or (shallow and zeros > 0.5) or (barcoded and (shallow or not are_counts)):
+        sign = "their names are barcodes" if barcoded else f"{zeros:.0%} of their values are 0"
+        raise InputError(
+            f"These {expression.shape[1]:,} samples look like single cells: {sign}. {SUM_CELLS} "
+            "If they are whole samples, pass check_cells=False (--no-check-cells)."
         )
 
 

@@ -3,12 +3,15 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gsmixed.data.cells import parse_cells
+from gsmixed.data.checks import SUM_CELLS
 from gsmixed.data.documents import Document
 from gsmixed.data.log import Log
 from gsmixed.data.rows import find_separator, split_cells
@@ -30,8 +33,7 @@ class Bundle(NamedTuple):
 def check_sample_count(count: int) -> None:
     if count > MAX_SAMPLES:
         raise InputError(
-            f"The study has {count:,} samples, and the limit is {MAX_SAMPLES:,}. "
-            "If they are single cells, sum them to one profile a biological sample."
+            f"The study has {count:,} samples, and the limit is {MAX_SAMPLES:,}. Are they single cells? {SUM_CELLS}"
         )
 
 
@@ -163,13 +165,19 @@ def _read_geo_table(document: Document, sheet: Sheet, log: Log) -> Bundle:
 
 
 def read_h5ad(path: FilePath) -> Any:
-    try:
+    with reading_h5ad(path):
         import anndata
-    except ImportError:
-        raise InputError(f"Reading {path} needs anndata. Install it: pip install anndata") from None
+
+        return anndata.read_h5ad(path)
+
+
+@contextmanager
+def reading_h5ad(path: FilePath) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about the layout of older files
-            return anndata.read_h5ad(path)
+            yield
+    except ImportError:
+        raise InputError(f"Reading {path} needs anndata. Install it: pip install 'anndata>=0.11'") from None
     except (OSError, KeyError, TypeError) as error:
         raise InputError(f"Cannot read {path} as AnnData: {str(error).splitlines()[0]}. Check the file.") from None
 

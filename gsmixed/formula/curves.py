@@ -1,7 +1,7 @@
 """Bases for curves in one variable. Each is set up on the samples, and can then be read anywhere."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -16,15 +16,39 @@ USAGE = {
     "bs": "bs(time, df=4) or bs(time, knots=[24, 48], degree=3)",
     "ns": "ns(time, df=3) or ns(time, knots=[24, 48])",
     "cr": "cr(time, df=4)",
+    "rhythm": "rhythm(time, period=24)",
 }
 
 
 def curve_basis(name: str, text: str, values: Floats, arguments: list[Any], options: dict[str, Any]) -> Basis:
     builders: dict[str, Callable[..., Basis]] = {"poly": _polynomial, "bs": _b_spline, "ns": _natural, "cr": _cubic}
+    builders["rhythm"] = _rhythm
     try:
         return builders[name](text, values, *arguments, **options)
     except TypeError:
         raise InputError(f"Cannot read {text}. Write it as {USAGE[name]}.") from None
+
+
+class Rhythm(NamedTuple):
+    """A cosine and a sine."""
+
+    period: float
+
+    def __call__(self, points: Floats) -> Floats:
+        angles = 2 * np.pi * (points % self.period) / self.period
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _rhythm(text: str, values: Floats, period: float = 24) -> Basis:
+    if not 0 < period < np.inf:
+        raise InputError(f"The period of {text} must be above 0, in the unit of its column.")
+    phases = len(np.unique(np.round(values / period % 1, 6) % 1))
+    if phases < 3:
+        raise InputError(
+            f"{text} needs samples at 3 or more times of the cycle, and they are at {phases}. Check that the period "
+            "is in the unit of its column; dates count in days."
+        )
+    return Rhythm(float(period))
 
 
 def _polynomial(text: str, values: Floats, degree: int) -> Basis:

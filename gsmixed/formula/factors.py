@@ -14,7 +14,7 @@ from gsmixed.arrays import Floats
 from gsmixed.data.samples import column, levels, numbers
 from gsmixed.errors import InputError, examples
 from gsmixed.formula.arithmetic import compute, function_name, leading_power, parse_expression
-from gsmixed.formula.curves import USAGE, curve_basis
+from gsmixed.formula.curves import USAGE, Rhythm, curve_basis
 
 Points = Mapping[str, Sequence[Any]]  # values of some sample columns, at which to read the model
 Reader = Callable[[Points | None], Floats]  # gives (points, k) columns, or the samples' for None
@@ -33,6 +33,7 @@ class Factor:
     read: Reader  # an indicator for each level, if categorical
     categorical: bool = False
     read_about_mean: Reader | None = None  # a power, taken about its column's mean
+    period: float | None = None  # of a rhythm, whose columns are a cosine and a sine
     source: tuple[Any, ...] = field(default=(), compare=False, repr=False)  # the arguments of `evaluate_factor`
 
     @cached_property
@@ -156,4 +157,6 @@ def _curve(name: str, text: str, node: ast.Call, samples: pd.DataFrame) -> Facto
     read, used = _numeric(text, variable, samples)
     basis = curve_basis(name, text, read(None)[:, 0], arguments, options)
     names = [f"{text}[{number + 1}]" for number in range(basis(read(None)[:1, 0]).shape[1])]
-    return Factor(text, 1, tuple(used), names, lambda points: basis(read(points)[:, 0]))
+    period = basis.period if isinstance(basis, Rhythm) else None
+    names = [f"{text}[cos]", f"{text}[sin]"] if period else names
+    return Factor(text, 1, tuple(used), names, lambda points: basis(read(points)[:, 0]), period=period)

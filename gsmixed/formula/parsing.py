@@ -81,6 +81,11 @@ def parse_formula(text: str) -> Formula:
     return Formula(parse_terms(fixed_text), tuple(bars), fixed_text)
 
 
+def names_in(text: str) -> list[str]:
+    """Every word of a formula that could be a column."""
+    return [quoted or word for quoted, word in re.findall(r"`([^`]+)`|([\w.]+)(?![\w.]|\s*[(=])", split_sides(text)[1])]
+
+
 def parse_fixed_formula(text: str) -> Formula:
     formula = parse_formula(text)
     if formula.bars:

@@ -22,6 +22,7 @@ from gsmixed.formula.parsing import Formula, Term, label, parse_fixed_formula, q
 from gsmixed.formula.permutations import Scheme, SignFlips, build_scheme
 from gsmixed.formula.random_effects import grouping_columns, level_codes
 from gsmixed.methods import statements
+from gsmixed.methods.across_types import over_cell_types
 from gsmixed.methods.ancova_fit import AncovaFit, StudentizedTest
 from gsmixed.methods.focus_level import focus_level
 from gsmixed.methods.membership import Membership, match_sets
@@ -50,6 +51,7 @@ class _Options:
     heterogeneity: bool
 
 
+@over_cell_types
 @serial_blas
 @showing_progress()
 def global_ancova(

@@ -16,6 +16,7 @@ from gsmixed.formula.hypothesis import Hypothesis, Test
 from gsmixed.formula.parsing import parse_fixed_formula
 from gsmixed.least_squares import fit_genes
 from gsmixed.methods import statements
+from gsmixed.methods.across_types import over_cell_types
 from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.multiplicity import Adjustment
 from gsmixed.methods.question import ask
@@ -42,6 +43,7 @@ class FisherResult(SetResult):
         return self._labelled(self.gene_tests.loc[members.tolist()].sort_values("pvalue"))
 
 
+@over_cell_types
 @serial_blas
 @showing_progress()
 def fisher(

@@ -17,6 +17,7 @@ from gsmixed.formula.random_effects import grouping_columns
 from gsmixed.formula.set_model import ARRAY, GENE, build_effects, complete_formula, set_terms
 from gsmixed.formula.units import Grouping
 from gsmixed.methods import statements
+from gsmixed.methods.across_types import over_cell_types
 from gsmixed.methods.influence import gene_effects
 from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.mixed_fit import DfRule, MixedFit, Outcome
@@ -33,6 +34,7 @@ from gsmixed.study import Study
 MixedAdjustment = Literal["bh", "by", "holm", "maxt"]
 
 
+@over_cell_types
 @serial_blas
 @showing_progress()
 def mixed_model(

@@ -65,7 +65,7 @@ class Analysis:
 
     def warn(self) -> None:
         for note in self.notes:
-            warnings.warn(note, InputWarning, stacklevel=4)
+            warnings.warn(note, InputWarning, stacklevel=6)
 
 
 class SetResult(Result):

@@ -1,0 +1,74 @@
+"""Each gene's own test, and what those say of a set: which genes respond, which stand out, and whether they cancel."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from gsmixed.arrays import Floats, Indices
+from gsmixed.formula.hypothesis import Hypothesis
+from gsmixed.methods.membership import Membership
+from gsmixed.methods.outcome import Outcome
+from gsmixed.sets.gene_scores import GeneScores
+
+FALSE_DISCOVERIES = 0.05  # the rate within a set
+_STANDING_OUT = 2.0  # standard errors
+_MOST_CANCELLED, _FEWEST_RESPONDING = 0.5, 0.1  # shares, of the genes' movement and of the genes
+
+
+def gene_outcomes(hypothesis: Hypothesis, scores: GeneScores) -> Outcome:
+    """The robust test of each gene on its own."""
+    f, df_num, df = scores.tests()
+    unit = np.where(scores.information > 0, scores.information, np.nan) * scores.scale
+    variance = np.einsum("gkf,gkf->g", scores.unit_scores, scores.unit_scores) / unit**2
+    return Outcome.of(hypothesis, scores.scores[:, 0] / unit, variance, f, df_num, df)
+
+
+class Responders(NamedTuple):
+    genes: Outcome  # one entry for each of the membership's genes
+    drivers: Indices  # places in `Membership.rows`: one set after another, and in each the largest effect first
+    n_drivers: Indices
+    n_responding: Indices
+    cancelled: Floats  # the share of the responding genes' movement that their mean loses
+
+    def cancel(self, sizes: Indices) -> NDArray[np.bool_]:
+        enough = self.n_responding >= np.maximum(_FEWEST_RESPONDING * sizes, 2)
+        return np.asarray(enough & (self.cancelled > _MOST_CANCELLED))
+
+
+def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membership) -> Responders:
+    """A gene responds if its test survives adjustment within the set. It is a driver if its effect is also clearly
+    larger than the set's mean one.
+    """
+    genes, count, starts = gene_outcomes(hypothesis, scores), len(membership.sizes), membership.starts
+    places, owners = _discoveries(genes.pvalue, membership)
+    rows, shape = membership.rows[places], (count, len(scores.scores))
+    effects = scores.scores / np.where(scores.information > 0, scores.information, np.inf)[:, None]
+    sizes = np.linalg.norm(effects, axis=1)
+
+    n_responding = np.bincount(owners, minlength=count)
+    responding = csr_array((np.ones(len(rows)), rows, np.r_[0, n_responding.cumsum()]), shape)
+    movement = np.where(n_responding > 0, responding @ sizes, np.nan)
+    cancelled = np.nan_to_num(1 - np.linalg.norm(responding @ effects, axis=1) / movement).round(12).clip(0)
+
+    members = csr_array((np.ones(len(membership.rows)), membership.rows, np.r_[starts, len(membership.rows)]), shape)
+    of_sets = np.linalg.norm(members @ effects, axis=1) / membership.sizes
+    f = effects.shape[1]
+    errors = sizes[rows] / (np.abs(genes.stat[rows]) if f == 1 else np.sqrt(f * genes.stat[rows]))
+    beyond = np.flatnonzero(sizes[rows] - of_sets[owners] > _STANDING_OUT * errors)
+    drivers = places[beyond[np.lexsort((-sizes[rows[beyond]], owners[beyond]))]]
+    return Responders(genes, drivers, np.bincount(owners[beyond], minlength=count), n_responding, cancelled)
+
+
+def _discoveries(pvalues: Floats, membership: Membership) -> tuple[Indices, Indices]:
+    """The places in `membership.rows` that Benjamini and Hochberg's rule selects within each set, and their sets."""
+    places = np.flatnonzero((pvalues <= FALSE_DISCOVERIES)[membership.rows])
+    counts = np.diff(np.searchsorted(places, membership.starts), append=len(places))
+    owners = np.repeat(np.arange(len(counts)), counts)
+    order = np.argsort(owners * len(pvalues) + np.argsort(np.argsort(pvalues))[membership.rows[places]])
+    places, ranks = places[order], np.arange(1, len(places) + 1) - (counts.cumsum() - counts)[owners]
+    passes = pvalues[membership.rows[places]] * membership.sizes[owners] <= FALSE_DISCOVERIES * ranks
+    last = np.zeros(len(counts), np.intp)
+    np.maximum.at(last, owners[passes], ranks[passes])
+    return places[ranks <= last[owners]], owners[ranks <= last[owners]]

@@ -149,11 +149,11 @@ def _labels(obs: pd.DataFrame, columns: list[str]) -> tuple[Indices, list[str]]:
         if not isinstance(name, str) or name.lower() not in map(str.lower, map(str, obs.columns)):
             raise InputError(f"The cells have no column {name!r}. Choose from {examples(obs.columns, 30)}.")
     keys = [column(obs, name, complete=False) for name in columns]
-    groups = obs.groupby([key.mask(key.isin([""])).array for key in keys], observed=True)  # type: ignore[arg-type,misc]
+    groups = obs.groupby([key.mask(key.isin([""])).array for key in keys], observed=True)
     names = ["_".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in groups.size().index]
     if len(set(names)) < len(names):
         raise InputError(f"Different values of {examples(columns)} join to one name. Make a column of sample names.")
-    return groups.ngroup().fillna(-1).to_numpy(np.intp), names
+    return np.asarray(groups.ngroup().fillna(-1), np.intp), names
 
 
 def _sample_table(obs: pd.DataFrame, codes: Indices, names: list[str]) -> pd.DataFrame:

@@ -25,6 +25,11 @@ def check_alpha(alpha: float) -> None:
         raise InputError(f"alpha cannot be {alpha!r}. Give the largest adjusted p to call significant, such as 0.05.")
 
 
+def check_confidence(confidence: float) -> None:
+    if not 0 < confidence < 1:
+        raise InputError(f"confidence cannot be {confidence!r}. Give a fraction, such as 0.95.")
+
+
 def for_each_type(items: Mapping[str, Any], compute: Callable[[Any], Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The outcomes, and the reasons of the types that have none. It is an error only if no type has one."""
     outcomes, failed = {}, {}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array
 
 from gsmixed.arrays import Floats, Indices
 from gsmixed.data.documents import is_path
@@ -82,7 +82,7 @@ def sum_cells(cells: SingleCells, codes: Indices, count: int) -> Floats:
     highest, whole = 0.0, True
     for rows, columns in _slices(cells.matrix):
         block = cells.matrix[rows] if columns == slice(None) else cells.matrix[:, columns]
-        values = block.data if issparse(block) else (block := np.asarray(block))
+        values = block.data if hasattr(block, "format") else (block := np.asarray(block))
         if not (values.min(initial=0) >= 0 and np.isfinite(top := values.max(initial=0))):
             raise _not_counts(cells, "some are negative or missing")
         highest = max(highest, float(top))
@@ -93,7 +93,7 @@ def sum_cells(cells: SingleCells, codes: Indices, count: int) -> Floats:
         present, places = np.unique(codes[rows][kept], return_inverse=True)
         indicator = csr_array((np.ones(len(kept)), (places, kept)), shape=(len(present), block.shape[0]))
         summed = indicator.asformat(getattr(block, "format", "csr")) @ block
-        sums[present, columns] += summed.toarray() if issparse(summed) else summed
+        sums[present, columns] += summed.toarray() if hasattr(summed, "format") else summed
     if not whole and highest < _HIGHEST_LOG:
         raise _not_counts(cells, f"they are fractions below {_HIGHEST_LOG}, as logs are")
     if not whole and np.ptp(totals[totals > 0]) < 1e-3 * totals.max():
@@ -105,7 +105,7 @@ def _slices(matrix: Any) -> Iterator[tuple[slice, slice]]:
     """Rows and columns that lie together in storage, and hold about `_SLICE` values."""
     layout = getattr(matrix, "format", None)
     if layout in ("csr", "csc"):
-        starts = np.asarray(matrix.indptr if issparse(matrix) else matrix.group["indptr"])
+        starts = np.asarray(matrix.group["indptr"] if hasattr(matrix, "group") else matrix.indptr)
     else:
         starts = np.arange(matrix.shape[0] + 1) * matrix.shape[1]
     edges = np.unique([0, *np.searchsorted(starts, np.arange(_SLICE, starts[-1], _SLICE)), len(starts) - 1]).tolist()

@@ -1,7 +1,8 @@
 """Bases for curves in one variable. Each is set up on the samples, and can then be read anywhere."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -29,7 +30,8 @@ def curve_basis(name: str, text: str, values: Floats, arguments: list[Any], opti
         raise InputError(f"Cannot read {text}. Write it as {USAGE[name]}.") from None
 
 
-class Rhythm(NamedTuple):
+@dataclass(frozen=True)
+class Rhythm:
     """A cosine and a sine."""
 
     period: float

@@ -33,8 +33,8 @@ class CellTypeResults(Generic[_Result]):
 
     def __init__(self, results: Mapping[str, _Result], table: pd.DataFrame, failed: Mapping[str, str]) -> None:
         self.results, self.table, self.failed = dict(results), table, dict(failed)
-        self._each: dict[str, Any] = self.results
-        first = next(iter(self._each.values()))
+        self._each = cast(dict[str, Any], self.results)
+        first: Any = next(iter(self._each.values()))
         self.method, self.test, self.settings = first.method, first.test, first.settings
         self._inputs = [path for each in self._each.values() for path in each._inputs]
 

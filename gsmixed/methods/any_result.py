@@ -30,6 +30,7 @@ class Result(ABC):
     methods_sentences: Sequence[str] = ()  # on the model and the test, for a paper
     references: Sequence[str] = ()  # the works that they cite
     sample_weights: Floats | None = None  # if the test weighted noisy samples down
+    gene_labels: pd.Series
 
     def __init__(
         self,
@@ -86,6 +87,13 @@ class Result(ABC):
     ) -> TimeCourse:
         """The samples, laid out as curves that run `along` one column and are split `by` others."""
         return TimeCourse(*self._asked, along, None if by is None else as_list(by), time_unit)
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table with an index level "gene", with a first column `label` if genes have other names."""
+        if (self.gene_labels.to_numpy() == self.gene_labels.index.to_numpy()).all():
+            return table
+        labels = self.gene_labels.loc[table.index.get_level_values("gene")].to_numpy()
+        return table.assign(label=labels)[["label", *table.columns]]
 
     def _summary(self, counts: Sequence[str]) -> str:
         failed = self.table["status"][self.table["status"] != "ok"]

@@ -3,8 +3,9 @@
 They describe an effect: its direction, its size, and when it is largest. The tests do not use them.
 """
 
+from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ class Comparisons(NamedTuple):
     labels: list[str]
     compared: list[str]  # the columns whose values every one compares; none if they have no such plain reading
     by: list[str]  # those at whose values they are made
+    times: Sequence[Any] = ()  # of each: the later time that it compares, or the one at which it is made, or None
 
     def effects(self, course: TimeCourse, values: Floats) -> Floats:
         """(rows, differences) by least squares, from (rows, n). NaN if it leans on a cell that has no value."""
@@ -68,9 +70,10 @@ def comparisons_of(course: TimeCourse) -> Comparisons:
     if single and np.isfinite(hypothesis.unit):
         return Comparisons(hypothesis.contrasts * hypothesis.unit, [hypothesis.label], [], [])
     rows, labels = np.vstack([each.rows for each in families]), [text for each in families for text in each.labels]
+    times = [time for each in families for time in each.times]
     if len(kept := np.flatnonzero(_near(rows @ projector, rows))):
-        return Comparisons(rows[kept], [labels[place] for place in kept], [], [])
-    return Comparisons(rows @ projector, [f"the tested part of {text}" for text in labels], [], [])
+        return Comparisons(rows[kept], [labels[place] for place in kept], [], [], [times[place] for place in kept])
+    return Comparisons(rows @ projector, [f"the tested part of {text}" for text in labels], [], [], times)
 
 
 def _family(course: TimeCourse, compared: list[str], by: list[str]) -> Comparisons:
@@ -88,7 +91,9 @@ def _family(course: TimeCourse, compared: list[str], by: list[str]) -> Compariso
     parts = [[f"{text} vs {said[name][0]}" for text in said[name][1:]] for name in compared]
     parts += [[f"{'at' if steps[name].numeric else 'in'} {text}" for text in said[name]] for name in by]
     labels = [", ".join(each) for each in product(*parts)]
-    return Comparisons(rows.reshape(len(labels), -1), labels, compared, by)
+    later = product(*(each.values[name in compared :] for name, each in steps.items()))
+    times = [dict(zip(steps, each, strict=True)).get(course.along) for each in later]
+    return Comparisons(rows.reshape(len(labels), -1), labels, compared, by, times)
 
 
 def _steps(course: TimeCourse, name: str) -> Steps:

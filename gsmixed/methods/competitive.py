@@ -14,6 +14,7 @@ from gsmixed.data.gene_sets import GeneSetSource
 from gsmixed.errors import InputError
 from gsmixed.formula.hypothesis import Test
 from gsmixed.formula.parsing import parse_formula
+from gsmixed.methods.across_types import over_cell_types
 from gsmixed.methods.fisher import _correlation
 from gsmixed.methods.gene_model import GeneModel, gene_model
 from gsmixed.methods.membership import Membership, match_sets
@@ -31,6 +32,7 @@ Effect = Literal["direction", "size"]
 FEWEST_OTHERS = 10  # genes outside a set
 
 
+@over_cell_types
 @serial_blas
 @showing_progress()
 def competitive(
@@ -73,7 +75,15 @@ def competitive(
     columns["status"] = np.where(crowded, "too few genes lie outside it", status)
     settings = {"effect": effect, "adjust": adjust}
     analysis = Analysis(
-        "Competitive test", study, membership, coder, hypothesis, str(model.formula), settings, model.grouping_columns
+        "Competitive test",
+        study,
+        membership,
+        coder,
+        hypothesis,
+        str(model.formula),
+        settings,
+        model.grouping_columns,
+        random=model.groupings,
     )
     analysis.warn()
     result = SetResult(analysis, set_table(membership, columns, adjust))

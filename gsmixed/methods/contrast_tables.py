@@ -6,7 +6,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from gsmixed.arrays import Floats
-from gsmixed.errors import InputError
+from gsmixed.errors import InputError, check_confidence
 from gsmixed.formula.contrasts import MAX_CONTRASTS, Contrast, against_first, estimable_contrasts
 from gsmixed.formula.hypothesis import Hypothesis, check_difference, hypothesis_of
 from gsmixed.methods.any_result import Asked, as_list
@@ -47,8 +47,7 @@ def contrast_table(
 
 
 def with_interval(outcome: Outcome, confidence: float) -> pd.DataFrame:
-    if not 0 < confidence < 1:
-        raise InputError(f"confidence cannot be {confidence!r}. Give a fraction, such as 0.95.")
+    check_confidence(confidence)
     margin: Floats = outcome.se * stdtrit(outcome.df, (1 + confidence) / 2)
     table = pd.DataFrame(outcome._asdict()).drop(columns="df_num")
     table.insert(2, "lower", outcome.estimate - margin)

@@ -7,6 +7,7 @@ from gsmixed.batch.progress import showing_progress
 from gsmixed.errors import InputError
 from gsmixed.formula.hypothesis import Test
 from gsmixed.formula.parsing import parse_formula
+from gsmixed.methods.across_types import over_cell_types
 from gsmixed.methods.gene_model import gene_model
 from gsmixed.methods.genes_result import GeneResult, check_fold_change
 from gsmixed.methods.multiplicity import Adjustment
@@ -16,6 +17,7 @@ from gsmixed.methods.statements import Statements
 from gsmixed.study import Study
 
 
+@over_cell_types
 @serial_blas
 @showing_progress()
 def gene_tests(

@@ -14,10 +14,14 @@ from gsmixed.batch.parallel import serial_blas
 from gsmixed.errors import InputError
 from gsmixed.formula.hypothesis import Hypothesis, from_rows
 from gsmixed.methods.any_result import Asked, Result
+from gsmixed.methods.comparisons import comparisons_of
 from gsmixed.methods.contrast_tables import Compared, contrast_table, named_hypotheses
 from gsmixed.methods.gene_model import GeneModel
+from gsmixed.methods.largest_effects import largest_columns, with_columns
 from gsmixed.methods.mixed_fit import Outcome
 from gsmixed.methods.multiplicity import Adjustment, adjust_pvalues
+from gsmixed.methods.responses import largest
+from gsmixed.methods.rhythms import rhythm_table
 from gsmixed.methods.variance_shares import variance_shares
 from gsmixed.sets.gene_estimates import GeneEstimates
 
@@ -39,6 +43,12 @@ class GeneResult(Result):
         table = self._table(_outcome(hypothesis, model.estimates([hypothesis], robust)[0], fold_change), adjust)
         asked = Asked(study, coder, hypothesis)
         super().__init__(asked, "Gene tests", str(model.formula), settings, model.grouping_columns, table)
+        if len(hypothesis.contrasts) > 1:
+            comparisons = comparisons_of(course := self.time_course())
+            places, effects = largest(comparisons.effects(course, study.expression.loc[table.index].to_numpy()))
+            effects[table["pvalue"].isna()] = np.nan
+            columns = largest_columns(comparisons, places, effects, np.sign(effects))
+            self.table = with_columns(table, columns | {"estimate": effects})
 
     def _table(self, outcome: Outcome, adjust: Adjustment) -> pd.DataFrame:
         expression = self._model.question.study.expression
@@ -94,6 +104,21 @@ class GeneResult(Result):
             )
         return found
 
+    @serial_blas
+    def rhythms(self, *, period: float | None = None, confidence: float = 0.95) -> pd.DataFrame:
+        """Each gene's `amplitude`, in log units, and `peak`, in each group, with intervals.
+
+        Groups after the first also have their change from it. `period` chooses among several `rhythm` terms.
+        """
+
+        def test(hypotheses: Sequence[Hypothesis]) -> list[Outcome]:
+            found = self._model.estimates(hypotheses, self._robust)
+            return [_outcome(each, own, 1) for each, own in zip(hypotheses, found, strict=True)]
+
+        return self._labelled(
+            rhythm_table(self.time_course(), test, self.tested_genes, period, confidence, self.table.index)
+        )
+
     @cached_property
     def variance_shares(self) -> pd.DataFrame:
         """Each gene's shares of variance: of each fixed term, each random grouping, and the residual. They sum to 1."""
@@ -112,7 +137,7 @@ class GeneResult(Result):
 
     def overview(self, top: int | None = 10) -> pd.DataFrame:
         effect = "estimate" if self.table["estimate"].notna().any() else "stat"
-        return self.table.iloc[:top].filter(["label", effect, "pvalue", "padj"])
+        return self.table.iloc[:top].filter(["label", effect, "pvalue", "padj", "direction", "when"])
 
 
 def _outcome(hypothesis: Hypothesis, found: GeneEstimates, fold_change: float) -> Outcome:

@@ -42,10 +42,7 @@ def gene_effects(batch: Batch, hypothesis: Hypothesis, membership: Membership, e
     owners = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
     ranking = by_size[np.argsort(owners[by_size], kind="stable")]
 
-    starts = membership.starts
-    counts = np.add.reduceat(beyond > 0, starts, dtype=np.intp)
-    names = membership.labels[membership.rows[ranking]].tolist()
-    spans = zip(starts.tolist(), (starts + np.minimum(counts, LISTED)).tolist(), strict=True)
+    counts = np.add.reduceat(beyond > 0, membership.starts, dtype=np.intp)
     return GeneEffects(
         rows=membership.rows[ranking],
         blup=(estimate + deviation)[ranking],
@@ -53,5 +50,12 @@ def gene_effects(batch: Batch, hypothesis: Hypothesis, membership: Membership, e
         deviation=deviation[ranking],
         influential=beyond[ranking] > 0,
         counts=counts,
-        leading=[", ".join(names[start:end]) for start, end in spans],
+        leading=first_names(membership.labels[membership.rows[ranking[beyond[ranking] > 0]]], counts),
     )
+
+
+def first_names(names: NDArray[np.object_], counts: NDArray[np.intp]) -> list[str]:
+    """`names` has `counts` entries for one set after another."""
+    starts, listed = counts.cumsum() - counts, names.tolist()
+    spans = zip(starts.tolist(), (starts + np.minimum(counts, LISTED)).tolist(), strict=True)
+    return [", ".join(listed[start:end]) for start, end in spans]

@@ -15,20 +15,23 @@ from gsmixed.formula.parsing import Formula, parse_formula
 from gsmixed.formula.permutations import build_scheme
 from gsmixed.formula.random_effects import grouping_columns
 from gsmixed.formula.set_model import ARRAY, GENE, build_effects, complete_formula, set_terms
-from gsmixed.formula.units import Grouping
+from gsmixed.formula.units import Grouping, find_units
 from gsmixed.methods import statements
 from gsmixed.methods.across_types import over_cell_types
-from gsmixed.methods.influence import gene_effects
+from gsmixed.methods.influence import first_names, gene_effects
+from gsmixed.methods.largest_effects import in_words
 from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.mixed_fit import DfRule, MixedFit, Outcome
 from gsmixed.methods.mixed_permutations import permutation_pvalues, refitted, rescored
 from gsmixed.methods.mixed_result import MixedModelResult
+from gsmixed.methods.own_tests import responders
 from gsmixed.methods.question import Question, ask
 from gsmixed.methods.result import Analysis, check_option, set_table
 from gsmixed.methods.scaling import Cells, set_cells
 from gsmixed.methods.variances import is_singular
 from gsmixed.sets.batching import Batch, SetModel, fit_sets
 from gsmixed.sets.design import GeneCovariance
+from gsmixed.sets.gene_scores import gene_scores
 from gsmixed.study import Study
 
 MixedAdjustment = Literal["bh", "by", "holm", "maxt"]
@@ -97,9 +100,13 @@ def mixed_model(
         scheme = build_scheme(coder, hypothesis, subjects, strata, permutations, seed, relabelling=True)
 
     def fit_model(question: Question, cells: Cells) -> tuple[MixedFit, Outcome]:
-        return _fit(question, fitted, cells, membership, gene_covariance, rule, exact)
+        fit = _fit(question, fitted, cells, membership, gene_covariance, rule, exact)
+        return fit, fit.test(question.hypothesis)
 
-    fit, outcome = fit_model(question, cells)
+    fit = _fit(question, fitted, cells, membership, gene_covariance, rule, exact)
+    replication = find_units(hypothesis, subjects, fit.groupings).replication
+    scores = gene_scores(*cells, hypothesis.untested, hypothesis.tested, replication, fit.noise and fit.noise.weights)
+    outcome = fit.pool(hypothesis, scores, fit.genes_vary) if rule == "robust" else fit.test(hypothesis)
     settings: dict[str, object] = {"gene covariance": gene_covariance, "df": rule, "scale": scale, "adjust": adjust}
     columns: dict[str, Any] = outcome._asdict()
     adjusted: str | Floats = adjust
@@ -111,16 +118,26 @@ def mixed_model(
             settings["failed refits, counted against their sets"] = failed
         adjusted = family if adjust == "maxt" else adjust
     genes = gene_effects(fit.batch, hypothesis, membership, outcome.estimate)
+    responding = responders(hypothesis, scores, membership)
+    if len(hypothesis.contrasts) == 1:
+        signs = np.sign(outcome.estimate) * ~responding.cancel(membership.sizes)
+        columns["direction"] = in_words(signs, np.abs(outcome.estimate) >= 0)
     columns |= {
         "reml": fit.batch.fit.criterion + hypothesis.columns.log_volume,
         "singular": is_singular(fit.batch.fit, fit.model.terms.widths(gene_covariance)),
         "n_influential": genes.counts,
         "influential": genes.leading,
+        "n_responding": responding.n_responding,
+        "cancelled": responding.cancelled,
+        "n_drivers": responding.n_drivers,
+        "drivers": first_names(membership.labels[membership.rows[responding.drivers]], responding.n_drivers),
         "status": _status(fit.batch, outcome),
     }
-    analysis = Analysis("Mixed model", study, membership, coder, hypothesis, str(fitted), settings, named, scale)
+    analysis = Analysis(
+        "Mixed model", study, membership, coder, hypothesis, str(fitted), settings, named, scale, fit.groupings
+    )
     analysis.warn()
-    result = MixedModelResult(analysis, set_table(membership, columns, adjusted), fit, genes)
+    result = MixedModelResult(analysis, set_table(membership, columns, adjusted), fit, genes, responding)
     statements.of_mixed_model(fit, str(fitted), scheme).add_to(result)
     return result
 
@@ -133,7 +150,7 @@ def _fit(
     gene_covariance: GeneCovariance,
     rule: DfRule,
     exact: bool,
-) -> tuple[MixedFit, Outcome]:
+) -> MixedFit:
     hypothesis, coder = question.hypothesis, question.coder
     effects = build_effects(formula, coder, hypothesis)
     groupings = [
@@ -145,8 +162,7 @@ def _fit(
     inference: Inference = None if rule == "robust" else "satterthwaite"
     model = SetModel(hypothesis.basis, set_terms(effects), gene_covariance, hypothesis.contrasts, exact, inference)
     batch = fit_sets(*cells, membership.rows, membership.sizes, model)
-    fit = MixedFit(question, cells, membership, effects, groupings, model, batch, rule, noise)
-    return fit, fit.test(hypothesis)
+    return MixedFit(question, cells, membership, effects, groupings, model, batch, rule, noise)
 
 
 def _status(batch: Batch, outcome: Outcome) -> "np.typing.NDArray[np.object_]":

@@ -20,9 +20,9 @@ from gsmixed.methods.question import Question
 from gsmixed.methods.scaling import Cells
 from gsmixed.sets.batching import Batch, SetModel
 from gsmixed.sets.design import columns_of
-from gsmixed.sets.gene_scores import gene_scores
+from gsmixed.sets.gene_scores import GeneScores, gene_scores
 from gsmixed.sets.noise import SampleNoise
-from gsmixed.sets.robust import robust_tests
+from gsmixed.sets.robust import SetTests, robust_tests
 
 DfRule = Literal["robust", "satterthwaite", "containment"]
 
@@ -46,6 +46,11 @@ class Outcome(NamedTuple):
         unit = hypothesis.unit if single else np.nan
         estimate, se, df_num = unit * estimate, abs(unit) * np.sqrt(variance), 1 if single else df_num
         return cls(estimate, se, estimate / se if single else f, df_num, df, np.asarray(fdtrc(df_num, df, f), float))
+
+    @classmethod
+    def pooled(cls, hypothesis: Hypothesis, scores: GeneScores, tests: SetTests) -> "Outcome":
+        estimate, variance = tests.estimate[:, 0] / scores.scale, tests.variance / scores.scale**2
+        return cls.of(hypothesis, estimate, variance, tests.f, tests.df_num, tests.df)
 
     @classmethod
     def under_model(cls, hypothesis: Hypothesis, fit: Fit, df: Floats | None = None) -> "Outcome":
@@ -93,11 +98,14 @@ class MixedFit:
         """`columns` are the nuisance and the tested ones."""
         assert self.noise is not None
         scores = gene_scores(*cells, *columns, units.replication, self.noise.weights)
-        members = membership_matrix(self.membership.rows, self.membership.sizes, len(cells.values))
+        return self.pool(hypothesis, scores, genes_vary)
+
+    def pool(self, hypothesis: Hypothesis, scores: GeneScores, genes_vary: bool) -> Outcome:
+        assert self.noise is not None
+        members = membership_matrix(self.membership.rows, self.membership.sizes, len(scores.scores))
         tests = robust_tests(scores, members, self.noise, genes_vary)
         tests = tests._replace(variance=np.where(self.batch.flat | ~self.batch.carried, np.nan, tests.variance))
-        estimate, variance = tests.estimate[:, 0] / scores.scale, tests.variance / scores.scale**2
-        return Outcome.of(hypothesis, estimate, variance, tests.f, tests.df_num, tests.df)
+        return Outcome.pooled(hypothesis, scores, tests)
 
     @property
     def genes_vary(self) -> bool:

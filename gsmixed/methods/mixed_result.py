@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gsmixed.data.log import counted
 from gsmixed.data.samples import numbers
 from gsmixed.formula.contrasts import (
     estimable_points,
     observed_values,
     rows_at,
 )
-from gsmixed.formula.hypothesis import from_rows
+from gsmixed.formula.hypothesis import Hypothesis, from_rows
 from gsmixed.methods.contrast_tables import Compared, contrast_table, named_hypotheses, with_interval
 from gsmixed.methods.influence import GeneEffects
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
+from gsmixed.methods.multiplicity import adjust_pvalues
+from gsmixed.methods.own_tests import Responders
 from gsmixed.methods.result import Analysis, SetResult
 from gsmixed.methods.variances import covariances, variance_columns
 
@@ -25,10 +28,25 @@ _CURVE_POINTS = 41
 
 
 class MixedModelResult(SetResult):
-    def __init__(self, analysis: Analysis, table: pd.DataFrame, fit: MixedFit, genes: GeneEffects) -> None:
+    def __init__(
+        self, analysis: Analysis, table: pd.DataFrame, fit: MixedFit, genes: GeneEffects, responders: Responders
+    ) -> None:
+        self._fit, self._genes, self._responders = fit, genes, responders
         super().__init__(analysis, table)
-        self._fit, self._genes = fit, genes
+        if cancelling := int(responders.cancel(self._membership.sizes).sum()):
+            self.notes.append(
+                f"In {counted(cancelling, 'set')}, genes respond but largely cancel in the mean, which this model "
+                "tests: their direction is 'both'. competitive(..., effect='size') and global_ancova test such sets."
+            )
         self._hypothesis, self._coder = analysis.hypothesis, analysis.coder
+
+    def _largest_effects(self) -> dict[str, Any]:
+        columns = super()._largest_effects()
+        columns["direction"][self._responders.cancel(self._membership.sizes)] = "both"
+        return columns | {"estimate": columns["largest_effect"]}
+
+    def _test_means(self, hypotheses: Sequence[Hypothesis]) -> list[Outcome]:
+        return [self._fit.test(each, afterwards=True) for each in hypotheses]
 
     @cached_property
     def variances(self) -> pd.DataFrame:
@@ -48,14 +66,28 @@ class MixedModelResult(SetResult):
         """One set's genes, or every set's, the most influential first.
 
         `blup` is the gene's own value of the tested effect, `se` its prediction error, and
-        `deviation` its distance from the set's estimate.
+        `deviation` its distance from the set's estimate. `estimate`, `stat` and `pvalue` are of the gene's own robust
+        test, and `padj` is adjusted within the set. A `driver` responds, and clearly more than its set.
         """
         span, genes = slice(None) if name is None else self._membership.span(name), self._genes
         columns = {field: getattr(genes, field)[span] for field in ("blup", "se", "deviation", "influential")}
+        columns |= {field: values[span] for field, values in self._own_tests.items()}
         index = pd.Index(self._membership.genes[genes.rows[span]], name="gene")
         if name is None:
             index = pd.MultiIndex.from_arrays([self._membership.names.repeat(self._membership.sizes), index])
         return self._labelled(pd.DataFrame(columns, index))
+
+    @cached_property
+    def _own_tests(self) -> dict[str, Any]:
+        """In the order of `GeneEffects.rows`."""
+        membership, rows, (own, drivers, *_) = self._membership, self._genes.rows, self._responders
+        keys = len(membership.genes) * np.repeat(np.arange(len(membership.sizes)), membership.sizes)
+        padj = [adjust_pvalues(each, "bh") for each in np.split(own.pvalue[rows], membership.starts[1:])]
+        return {
+            "driver": np.isin(keys + rows, (keys + membership.rows)[drivers]),
+            **{name: getattr(own, name)[rows] for name in ("estimate", "stat", "pvalue")},
+            "padj": np.concatenate(padj),
+        }
 
     def contrasts(
         self,

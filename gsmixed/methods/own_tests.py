@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from gsmixed.arrays import Floats, Indices
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.methods.membership import Membership
-from gsmixed.methods.outcome import Outcome
+from gsmixed.methods.mixed_fit import Outcome
 from gsmixed.sets.gene_scores import GeneScores
 
 FALSE_DISCOVERIES = 0.05  # the rate within a set

@@ -3,26 +3,33 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from gsmixed.arrays import Floats, new_directions
+from gsmixed.batch.parallel import serial_blas
 from gsmixed.errors import InputError, InputWarning, check_alpha
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis
-from gsmixed.formula.units import repeated_subjects
+from gsmixed.formula.units import Grouping, repeated_subjects
 from gsmixed.least_squares import fit_genes
 from gsmixed.methods.any_result import Asked, Result
 from gsmixed.methods.any_result import as_list as as_list
+from gsmixed.methods.largest_effects import largest_columns, with_columns
 from gsmixed.methods.membership import Membership, gene_labels
+from gsmixed.methods.mixed_fit import Outcome
 from gsmixed.methods.multiplicity import adjust_pvalues
+from gsmixed.methods.question import Question
 from gsmixed.methods.responses import Responses, centred_values
-from gsmixed.methods.scaling import set_cells
+from gsmixed.methods.rhythms import rhythm_table
+from gsmixed.methods.robust_tester import RobustTester
+from gsmixed.methods.scaling import scaled_cells, set_cells
 from gsmixed.methods.set_labels import set_labels
 from gsmixed.methods.themes import OVERLAP, group_into_themes
+from gsmixed.methods.trends import curve_hypothesis, trend_table
 from gsmixed.sets.batching import studentize
 from gsmixed.study import Study
 
@@ -58,6 +65,7 @@ class Analysis:
     settings: Mapping[str, object]
     groupings: Sequence[str] = ()  # sample columns that it allows for, beyond those of the fixed terms
     scale: bool = True
+    random: Sequence[Grouping] = ()  # the random terms that group samples
 
     @cached_property
     def notes(self) -> list[str]:
@@ -83,6 +91,13 @@ class SetResult(Result):
         self._analysis, self._membership = analysis, analysis.membership
         self._themes: dict[tuple[float, float], pd.Series] = {}
         self._inputs = [*analysis.study.sources, *analysis.membership.sets.sources]
+        self._tester = RobustTester(Question(*asked, repeated_subjects(analysis.coder)), analysis.random)
+        if len(analysis.hypothesis.contrasts) > 1:
+            rows = self._membership.names.get_indexer(table.index)
+            self.table = with_columns(table, {name: each[rows] for name, each in self._largest_effects().items()})
+
+    def _largest_effects(self) -> dict[str, Any]:
+        return largest_columns(self.responses.comparisons, *self.responses.peaks, self.responses.directions)
 
     @cached_property
     def gene_labels(self) -> pd.Series:
@@ -93,13 +108,6 @@ class SetResult(Result):
     def n_at_floor(self) -> int:
         """How many sets have the smallest p-value that the permutations can give."""
         return 0 if self.floor is None else int((self.table["pvalue"] <= self.floor).sum())
-
-    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table whose last index level is gene ids, with a first column `label` if genes have other names."""
-        if (self.gene_labels.to_numpy() == self.gene_labels.index.to_numpy()).all():
-            return table
-        labels = self.gene_labels.loc[table.index.get_level_values(-1)].to_numpy()
-        return table.assign(label=labels)[["label", *table.columns]]
 
     def themes(self, alpha: float = 0.05, overlap: float = OVERLAP) -> pd.Series:
         """For each set with `padj` up to `alpha`, its theme's leader: a better set that has its genes and direction."""
@@ -139,6 +147,44 @@ class SetResult(Result):
         centred = centred_values(self.study, membership, self._analysis.scale)
         return pd.DataFrame(centred, pd.Index(membership.genes, name="gene"), self.study.samples.index)
 
+    def scores(self) -> pd.DataFrame:
+        """Sets × samples: each sample's level of each set, which is the mean of the set's `values`."""
+        return pd.DataFrame(self.responses.scores, self._membership.names, self.study.samples.index).loc[
+            self.table.index
+        ]
+
+    @serial_blas
+    def trends(self, name: str, max_trends: int = 6) -> pd.DataFrame:
+        """One set's genes, grouped by the shape of their fitted curves, whatever their size.
+
+        `trend` numbers the groups from the largest, and is 0 for a gene whose curve is flat (`pvalue` above 0.05).
+        `correlation` is with the group's mean shape. The other columns are the curve, about the gene's mean.
+        """
+        membership, course = self._membership.only(name), self.time_course()
+        cells = set_cells(self.study, membership, self._analysis.scale)
+        scores = self._tester.scores(cells, curve_hypothesis(course))
+        return self._labelled(trend_table(course, cells, scores, pd.Index(membership.genes, name="gene"), max_trends))
+
+    @serial_blas
+    def rhythms(
+        self, name: str | None = None, *, period: float | None = None, confidence: float = 0.95
+    ) -> pd.DataFrame:
+        """The `amplitude` and `peak` of each set's mean, in each group, with intervals. With `name`, of its genes.
+
+        Groups after the first also have their change from it. A set's amplitude is in the unit of its `values`, and a
+        gene's in log units. `period` chooses among several `rhythm` terms.
+        """
+        course, membership = self.time_course(), self._membership
+        if name is None:
+            return rhythm_table(course, self._test_means, membership.names, period, confidence, self.table.index)
+        genes = pd.Index((membership := membership.only(name)).genes, name="gene")
+        test = partial(self._tester.of_genes, scaled_cells(self.study, membership.study_rows, scale=False))
+        return self._labelled(rhythm_table(course, test, genes, period, confidence, genes))
+
+    def _test_means(self, hypotheses: Sequence[Hypothesis]) -> list[Outcome]:
+        cells = set_cells(self.study, self._membership, self._analysis.scale)
+        return self._tester.of_sets(cells, self._membership, hypotheses)
+
     def residuals(self, name: str) -> pd.DataFrame:
         """For each of a set's cells, its gene's own least squares fit and studentized residual."""
         membership, basis = self._membership.only(name), self._analysis.hypothesis.basis
@@ -175,8 +221,7 @@ class SetResult(Result):
         effect = "estimate" if "estimate" in rows and self.table["estimate"].notna().any() else "stat"
         shown = rows[["size", effect, "pvalue", "padj"]].copy()
         shown.insert(0, "description", rows["description"].mask(rows["description"].str.contains("://"), ""))
-        if "influential" in rows:
-            shown["influential"] = rows["influential"]
+        shown = shown.assign(**{name: rows[name] for name in ("direction", "when", "influential") if name in rows})
         return shown.drop(
             columns=[name for name in ("description", "influential") if name in shown and not shown[name].any()]
         )

@@ -13,13 +13,13 @@ import pandas as pd
 from scipy.special import fdtri, stdtrit
 
 from gsmixed.arrays import Floats
-from gsmixed.errors import InputError, examples
+from gsmixed.errors import InputError, check_confidence, examples
 from gsmixed.formula.columns import Coded, Columns
 from gsmixed.formula.estimable import is_estimable
 from gsmixed.formula.factors import Factor
 from gsmixed.formula.hypothesis import Hypothesis, from_rows
+from gsmixed.methods.mixed_fit import Outcome
 from gsmixed.methods.multiplicity import adjust_pvalues
-from gsmixed.methods.outcome import Outcome, check_confidence
 from gsmixed.methods.time_course import MAX_CURVES, TimeCourse
 
 MAX_GROUPS = 24
@@ -78,9 +78,9 @@ class Wave(NamedTuple):
 
 
 def rhythm_table(
-    course: TimeCourse, test: Tester, names: pd.Index, period: float | None, confidence: float
+    course: TimeCourse, test: Tester, names: pd.Index, period: float | None, confidence: float, order: pd.Index
 ) -> pd.DataFrame:
-    """One row for each of `names`, for which `test` has an entry, and each group."""
+    """`test` has an entry for each of `names`. The table has a row for each of those and each group, in `order`."""
     check_confidence(confidence)
     columns = course.hypothesis.columns
     factor = rhythm_of(course.hypothesis, period)
@@ -100,9 +100,12 @@ def rhythm_table(
     ]
     for table, wave in zip(tables[1:], others, strict=True):
         table |= _changes(wave, first, list(islice(outcomes, 9)), cycle)
-    table = pd.concat([pd.DataFrame(each) for each in tables]).sort_index(kind="stable")
-    levels = [names.repeat(len(groups)), *(pd.Index(np.tile(each, len(names)), name=key) for key, each in groups.items())]
-    table.index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else names
+    stacked = pd.concat(
+        [pd.DataFrame(each).reindex(names.get_indexer(order)).reset_index(drop=True) for each in tables]
+    )
+    table = stacked.sort_index(kind="stable")
+    levels = [pd.Index(np.tile(each, len(order)), name=key) for key, each in groups.items()]
+    table.index = pd.MultiIndex.from_arrays([order.repeat(len(groups)), *levels]) if levels else order
     for suffix in ("", "_change")[: len(rows)]:
         adjusted = adjust_pvalues(table[f"pvalue{suffix}"].to_numpy(), "bh")
         table.insert(list(table).index(f"pvalue{suffix}") + 1, f"padj{suffix}", adjusted)

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Callable, Mapping
-from functools import wraps
+from functools import partial, wraps
 from inspect import signature
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, cast, overload
 
@@ -64,15 +64,18 @@ class CellTypeResults(Generic[_Result]):
         if name not in _TABLES:
             example = f"result[{next(iter(self.results))!r}]"
             raise AttributeError(f"Each cell type has its own {name!r}. Choose one, as in {example}.")
-        if not callable(getattr(type(kind), name, None)):
-            return self._stacked(lambda result: getattr(result, name))
-        return lambda *arguments, **options: self._stacked(lambda result: getattr(result, name)(*arguments, **options))
+        return partial(self._stacked, name) if callable(getattr(type(kind), name, None)) else self._stacked(name)
 
-    def _stacked(self, table_of: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
+    def _stacked(self, member: str, /, *arguments: Any, **options: Any) -> pd.DataFrame:
         """A type that lacks the set or the contrast is left out."""
+
+        def table_of(result: Any) -> Any:
+            found = getattr(result, member)
+            return found(*arguments, **options) if callable(found) else found
+
         table = pd.concat(for_each_type(self._each, table_of)[0], names=[CELL_TYPE])
         for suffix in ("", "_change"):
-            if f"padj{suffix}" in table and "influential" not in table:  # a set's genes are adjusted within the set
+            if f"padj{suffix}" in table and member != "genes":  # those are adjusted within their set
                 table[f"padj{suffix}"] = adjust_pvalues(table[f"pvalue{suffix}"].to_numpy(), "bh")
         return table
 

@@ -3,6 +3,7 @@
 import html
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
@@ -30,7 +31,6 @@ class Result(ABC):
     methods_sentences: Sequence[str] = ()  # on the model and the test, for a paper
     references: Sequence[str] = ()  # the works that they cite
     sample_weights: Floats | None = None  # if the test weighted noisy samples down
-    gene_labels: pd.Series
 
     def __init__(
         self,
@@ -47,6 +47,11 @@ class Result(ABC):
         self.notes = [*asked.study.notes, *filter(None, [asked.hypothesis.note])]
         self.preparation = [*asked.study.preparation]
         self._asked, self._inputs = asked, [*asked.study.sources]
+
+    @cached_property
+    def gene_labels(self) -> pd.Series:
+        """The name to show for each gene id."""
+        return self.study.labels
 
     @abstractmethod
     def summary(self, alpha: float = 0.05) -> str:

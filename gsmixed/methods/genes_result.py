@@ -37,7 +37,6 @@ class GeneResult(Result):
     def __init__(self, model: GeneModel, robust: bool, adjust: Adjustment, fold_change: float) -> None:
         study, coder, hypothesis, _ = model.question
         self._model, self._robust = model, robust
-        self.gene_labels = study.labels
         self.tested_genes = study.expression.index[model.rows].rename("gene")
         settings = {"test": "robust" if robust else "limma's", "fold change": fold_change, "adjust": adjust}
         table = self._table(_outcome(hypothesis, model.estimates([hypothesis], robust)[0], fold_change), adjust)
@@ -51,15 +50,15 @@ class GeneResult(Result):
             self.table = with_columns(table, columns | {"estimate": effects})
 
     def _table(self, outcome: Outcome, adjust: Adjustment) -> pd.DataFrame:
-        expression = self._model.question.study.expression
+        expression, labels = self._model.question.study.expression, self._model.question.study.labels
         table = pd.DataFrame(outcome._asdict(), self.tested_genes)
         table["padj"] = adjust_pvalues(outcome.pvalue, adjust)
         status = pd.Series(np.where(np.isnan(outcome.pvalue), "too few samples have a value", "ok"), self.tested_genes)
         table = table.reindex(genes := expression.index.rename("gene"))
         table["mean"], table["n"] = expression.mean(axis=1), expression.count(axis=1)
         table["status"] = status.reindex(genes, fill_value="it never varies")
-        if (self.gene_labels.to_numpy() != genes.to_numpy()).any():
-            table.insert(0, "label", self.gene_labels)
+        if (labels.to_numpy() != genes.to_numpy()).any():
+            table.insert(0, "label", labels)
         return table.take(np.lexsort((-table["stat"].abs(), table["pvalue"])))
 
     @serial_blas

@@ -21,6 +21,7 @@ from gsmixed.methods.influence import GeneEffects
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
 from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.own_tests import Responders
+from gsmixed.methods.responses import largest
 from gsmixed.methods.result import Analysis, SetResult
 from gsmixed.methods.variances import covariances, variance_columns
 
@@ -66,8 +67,9 @@ class MixedModelResult(SetResult):
         """One set's genes, or every set's, the most influential first.
 
         `blup` is the gene's own value of the tested effect, `se` its prediction error, and
-        `deviation` its distance from the set's estimate. `estimate`, `stat` and `pvalue` are of the gene's own robust
-        test, and `padj` is adjusted within the set. A `driver` responds, and clearly more than its set.
+        `deviation` its distance from the set's estimate. `estimate`, `stat` and `pvalue` are of the gene's own
+        robust test, and `padj` is adjusted within the set. A `driver` has a `padj` up to 0.05, and an effect over
+        twice the mean size of those in its set.
         """
         span, genes = slice(None) if name is None else self._membership.span(name), self._genes
         columns = {field: getattr(genes, field)[span] for field in ("blup", "se", "deviation", "influential")}
@@ -83,6 +85,9 @@ class MixedModelResult(SetResult):
         membership, rows, (own, drivers, *_) = self._membership, self._genes.rows, self._responders
         keys = len(membership.genes) * np.repeat(np.arange(len(membership.sizes)), membership.sizes)
         padj = [adjust_pvalues(each, "bh") for each in np.split(own.pvalue[rows], membership.starts[1:])]
+        if len(self._hypothesis.contrasts) > 1:
+            responses = self.responses
+            own = own._replace(estimate=largest(responses.comparisons.effects(responses.course, responses.values))[1])
         return {
             "driver": np.isin(keys + rows, (keys + membership.rows)[drivers]),
             **{name: getattr(own, name)[rows] for name in ("estimate", "stat", "pvalue")},

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.profiles import membership_matrix
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.methods.membership import Membership
 from gsmixed.methods.mixed_fit import Outcome
 from gsmixed.sets.gene_scores import GeneScores
 
 FALSE_DISCOVERIES = 0.05  # the rate within a set
-_STANDING_OUT = 2.0  # standard errors
+_STANDING_OUT = 2.0  # times the mean size of effect among a set's genes
 _MOST_CANCELLED, _FEWEST_RESPONDING = 0.5, 0.1  # shares, of the genes' movement and of the genes
 
 
@@ -38,25 +38,23 @@ class Responders(NamedTuple):
 
 
 def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membership) -> Responders:
-    """A gene responds if its test survives adjustment within the set. It is a driver if its effect is also clearly
-    larger than the set's mean one.
-    """
-    genes, count, starts = gene_outcomes(hypothesis, scores), len(membership.sizes), membership.starts
+    """A gene responds if its test survives adjustment within the set. A driver also has twice the set's usual effect."""
+    genes, count = gene_outcomes(hypothesis, scores), len(membership.sizes)
     places, owners = _discoveries(genes.pvalue, membership)
-    rows, shape = membership.rows[places], (count, len(scores.scores))
+    rows = membership.rows[places]
     effects = scores.scores / np.where(scores.information > 0, scores.information, np.inf)[:, None]
     sizes = np.linalg.norm(effects, axis=1)
 
     n_responding = np.bincount(owners, minlength=count)
-    responding = csr_array((np.ones(len(rows)), rows, np.r_[0, n_responding.cumsum()]), shape)
+    responding = membership_matrix(rows, n_responding, len(effects))
     movement = np.where(n_responding > 0, responding @ sizes, np.nan)
     cancelled = np.nan_to_num(1 - np.linalg.norm(responding @ effects, axis=1) / movement).round(12).clip(0)
 
-    members = csr_array((np.ones(len(membership.rows)), membership.rows, np.r_[starts, len(membership.rows)]), shape)
-    of_sets = np.linalg.norm(members @ effects, axis=1) / membership.sizes
-    f = effects.shape[1]
-    errors = sizes[rows] / (np.abs(genes.stat[rows]) if f == 1 else np.sqrt(f * genes.stat[rows]))
-    beyond = np.flatnonzero(sizes[rows] - of_sets[owners] > _STANDING_OUT * errors)
+    members = membership_matrix(membership.rows, membership.sizes, len(effects))
+    f = genes.stat**2 if effects.shape[1] == 1 else genes.stat
+    beyond_noise = sizes * np.sqrt(1 - 1 / np.fmax(f, 1))
+    usual = (members @ beyond_noise) / membership.sizes
+    beyond = np.flatnonzero(beyond_noise[rows] > _STANDING_OUT * usual[owners])
     drivers = places[beyond[np.lexsort((-sizes[rows[beyond]], owners[beyond]))]]
     return Responders(genes, drivers, np.bincount(owners[beyond], minlength=count), n_responding, cancelled)
 

@@ -91,7 +91,7 @@ class SetResult(Result):
         self._analysis, self._membership = analysis, analysis.membership
         self._themes: dict[tuple[float, float], pd.Series] = {}
         self._inputs = [*analysis.study.sources, *analysis.membership.sets.sources]
-        self._tester = RobustTester(Question(*asked, repeated_subjects(analysis.coder)), analysis.random)
+        self._robust = RobustTester(Question(*asked, repeated_subjects(analysis.coder)), analysis.random)
         if len(analysis.hypothesis.contrasts) > 1:
             rows = self._membership.names.get_indexer(table.index)
             self.table = with_columns(table, {name: each[rows] for name, each in self._largest_effects().items()})
@@ -147,6 +147,14 @@ class SetResult(Result):
         centred = centred_values(self.study, membership, self._analysis.scale)
         return pd.DataFrame(centred, pd.Index(membership.genes, name="gene"), self.study.samples.index)
 
+    def genes(self, name: str) -> pd.DataFrame:
+        """One set's genes, each with its own robust test, smallest p first. `padj` is adjusted within the set."""
+        membership = self._membership.only(name)
+        cells = set_cells(self.study, membership, self._analysis.scale)
+        (own,) = self._robust.of_genes(cells, [self._analysis.hypothesis])
+        table = pd.DataFrame(own._asdict(), pd.Index(membership.genes, name="gene"))
+        return self._labelled(table.assign(padj=adjust_pvalues(own.pvalue, "bh")).sort_values("pvalue"))
+
     def scores(self) -> pd.DataFrame:
         """Sets × samples: each sample's level of each set, which is the mean of the set's `values`."""
         return pd.DataFrame(self.responses.scores, self._membership.names, self.study.samples.index).loc[
@@ -162,7 +170,7 @@ class SetResult(Result):
         """
         membership, course = self._membership.only(name), self.time_course()
         cells = set_cells(self.study, membership, self._analysis.scale)
-        scores = self._tester.scores(cells, curve_hypothesis(course))
+        scores = self._robust.scores(cells, curve_hypothesis(course))
         return self._labelled(trend_table(course, cells, scores, pd.Index(membership.genes, name="gene"), max_trends))
 
     @serial_blas
@@ -178,12 +186,12 @@ class SetResult(Result):
         if name is None:
             return rhythm_table(course, self._test_means, membership.names, period, confidence, self.table.index)
         genes = pd.Index((membership := membership.only(name)).genes, name="gene")
-        test = partial(self._tester.of_genes, scaled_cells(self.study, membership.study_rows, scale=False))
+        test = partial(self._robust.of_genes, scaled_cells(self.study, membership.study_rows, scale=False))
         return self._labelled(rhythm_table(course, test, genes, period, confidence, genes))
 
     def _test_means(self, hypotheses: Sequence[Hypothesis]) -> list[Outcome]:
         cells = set_cells(self.study, self._membership, self._analysis.scale)
-        return self._tester.of_sets(cells, self._membership, hypotheses)
+        return self._robust.of_sets(cells, self._membership, hypotheses)
 
     def residuals(self, name: str) -> pd.DataFrame:
         """For each of a set's cells, its gene's own least squares fit and studentized residual."""

@@ -34,7 +34,7 @@ class Interval(NamedTuple):
     lower: Floats
     upper: Floats
 
-    def columns(self, name: str, unit: float = 1.0, shift: Floats | float = 0.0) -> dict[str, Floats]:
+    def columns(self, name: str, unit: float = 1.0, shift: Any = 0.0) -> dict[str, Floats]:
         return {name + end: unit * values + shift for end, values in zip(("", "_lower", "_upper"), self, strict=True)}
 
 
@@ -98,8 +98,8 @@ def rhythm_table(
         | {"pvalue": wave.pvalue}
         for wave in waves
     ]
-    for table, wave in zip(tables[1:], others, strict=True):
-        table |= _changes(wave, first, list(islice(outcomes, 9)), cycle)
+    for own_columns, wave in zip(tables[1:], others, strict=True):
+        own_columns |= _changes(wave, first, list(islice(outcomes, 9)), cycle)
     stacked = pd.concat(
         [pd.DataFrame(each).reindex(names.get_indexer(order)).reset_index(drop=True) for each in tables]
     )

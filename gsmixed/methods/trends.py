@@ -50,11 +50,12 @@ def trend_table(course: TimeCourse, cells: Cells, scores: GeneScores, genes: pd.
 
 def _clusters(shapes: Floats, most: int) -> list[Indices]:
     """Ward's tree, split from the top for as long as the halves are distinct."""
-    from scipy.cluster.hierarchy import to_tree, ward
+    from scipy.cluster.hierarchy import ClusterNode, to_tree, ward
 
     if len(shapes) < 2:
         return [np.arange(1)] * len(shapes)
-    open_nodes, whole = [to_tree(ward(shapes))], []
+    open_nodes = [to_tree(ward(shapes))]
+    whole: list[ClusterNode] = []
     while open_nodes and len(open_nodes) + len(whole) < most:
         open_nodes.sort(key=lambda node: node.dist)
         node = open_nodes.pop()

@@ -2,6 +2,7 @@
 
 from gsmixed.plot.all_sets import overview, pvalues
 from gsmixed.plot.curves import trajectory
+from gsmixed.plot.effects import clock, volcano
 from gsmixed.plot.graph import ontology
 from gsmixed.plot.one_set import blups, gene_contributions, residuals, sample_contributions
 from gsmixed.plot.over_time import dots, heatmap
@@ -9,6 +10,7 @@ from gsmixed.plot.samples import components, sample_weights
 
 __all__ = [
     "blups",
+    "clock",
     "components",
     "dots",
     "gene_contributions",
@@ -20,4 +22,5 @@ __all__ = [
     "sample_contributions",
     "sample_weights",
     "trajectory",
+    "volcano",
 ]

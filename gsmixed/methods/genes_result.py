@@ -124,6 +124,21 @@ class GeneResult(Result):
         with serial_blas:
             return pd.DataFrame(variance_shares(self._model), self.tested_genes).reindex(self.table.index)
 
+    def row(self, name: str) -> pd.Series:
+        """One gene's row of `table`, by id or label."""
+        found = [name] if name in self.table.index else self.gene_labels.index[self.gene_labels == name].tolist()
+        if len(found) != 1:
+            raise InputError(f"{len(found) or 'No'} genes are called {name!r}. Use an id from the result's table.")
+        return self.table.loc[found].iloc[0]
+
+    def label(self, name: str) -> str:
+        return str(self.gene_labels[str(self.row(name).name)])
+
+    def values(self, name: str) -> pd.DataFrame:
+        """One row: the gene's value in each sample, less its mean."""
+        values = self.study.expression.loc[[str(self.row(name).name)]]
+        return values.sub(values.mean(axis=1), axis=0)
+
     def summary(self, alpha: float = 0.05) -> str:
         found = (self.table["padj"] <= alpha).sum()
         return self._summary(

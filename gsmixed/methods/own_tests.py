@@ -38,7 +38,7 @@ class Responders(NamedTuple):
 
 
 def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membership) -> Responders:
-    """A gene responds if its test survives adjustment within the set. A driver also has twice the set's usual effect."""
+    """A gene responds if its test survives adjustment in the set. A driver also has twice the set's usual effect."""
     genes, count = gene_outcomes(hypothesis, scores), len(membership.sizes)
     places, owners = _discoveries(genes.pvalue, membership)
     rows = membership.rows[places]

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from gsmixed.errors import check_alpha
+from gsmixed.methods.any_result import Result
 from gsmixed.methods.result import SetResult
 from gsmixed.methods.wording import effect_name, estimate_unit
 from gsmixed.plot import style
@@ -22,6 +23,7 @@ def overview(
     The sets that lead the first `label` themes are named.
     """
     check_alpha(alpha)
+    style.require(result, SetResult, "gene sets, in one cell type. For genes, use volcano")
     ax, table, responses = style.prepare(ax, (7.4, 4.4)), result.table.dropna(subset="pvalue"), result.responses
     course, height = result.time_course(time_unit=time_unit), -np.log10(table["pvalue"].clip(1e-300))
     if "estimate" in table and len(course.hypothesis.contrasts) == 1:
@@ -44,11 +46,11 @@ def overview(
     return ax
 
 
-def pvalues(result: SetResult, *, bins: int = 20, ax: Axes | None = None) -> Axes:
+def pvalues(result: Result, *, bins: int = 20, ax: Axes | None = None) -> Axes:
     """A histogram of the sets' p-values. With nothing to find, its expected height is the dashed line."""
     ax, values = style.prepare(ax, (5.0, 3.5)), result.table["pvalue"].dropna()
     ax.hist(values, np.linspace(0, 1, bins + 1).tolist(), color=colour(0), edgecolor="white")
     ax.axhline(len(values) / bins, color="black", ls="--", lw=1)
     ax.locator_params("y", integer=True)
-    ax.set(xlabel="p-value", ylabel="Sets", xlim=(0, 1))
+    ax.set(xlabel="p-value", ylabel=f"{style.noun(result).title()}s", xlim=(0, 1))
     return ax

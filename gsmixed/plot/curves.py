@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from gsmixed.arrays import Floats
 from gsmixed.errors import InputError
+from gsmixed.methods.genes_result import GeneResult
 from gsmixed.methods.result import SetResult
 from gsmixed.methods.time_course import TimeCourse, cell_means
 from gsmixed.plot import style
@@ -20,7 +21,7 @@ _NAMED_GENES, _NAMED_LINES = 5, 6
 
 
 def trajectory(
-    result: SetResult,
+    result: SetResult | GeneResult,
     name: str,
     *,
     along: str | None = None,
@@ -63,19 +64,20 @@ def trajectory(
     ax.autoscale_view()
     if label is None:
         label = 0 if subjects else min(_NAMED_GENES, max(_NAMED_LINES // len(handles), 1))
-    _name_genes(ax, result, name, course, pd.DataFrame(means[1:], values.index), label)
+    if isinstance(result, SetResult):
+        _name_genes(ax, result, name, course, pd.DataFrame(means[1:], values.index), label)
     room = np.inf if course.times.numeric else 0.8 * style.size_in_points(ax)[0] / len(course.times.labels)
     height = 10 if course.times.binned else set_ticks(ax, course.times.places, course.times.labels, room)
     ax.set(xlabel=plain(course.axis_label), ylabel=f"Expression about the mean ({style.unit(result)})")
     style.title(ax, result, name)
-    texts = [plain(text, 24) or "set" for text in course.groups.labels]
+    texts = [plain(text, 24) or style.noun(result) for text in course.groups.labels]
     keys: list[Any] = [*handles, Line2D([], [], color=GREY, lw=0.7)]
-    texts.append("a subject" if subjects else "a gene")
+    texts.append("a subject" if subjects else "a gene" if isinstance(result, SetResult) else "observed")
     style.legend_below(ax, 24 + height, handles=keys, labels=texts, ncols=3 if max(map(len, texts)) > 10 else 5)
     return ax
 
 
-def _fitted_curves(result: SetResult, name: str, course: TimeCourse, scores: Floats) -> list[pd.DataFrame]:
+def _fitted_curves(result: SetResult | GeneResult, name: str, course: TimeCourse, scores: Floats) -> list[pd.DataFrame]:
     """For each group, `place` and `estimate` over its own times, and `lower` and `upper` if the method has them."""
     curves, in_formula = course.curves, {course.along, *course.by} <= set(course.variables)
     if not (hasattr(result, "trajectory") and in_formula and np.isfinite(result.row(name)["pvalue"])):

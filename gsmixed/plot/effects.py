@@ -99,9 +99,9 @@ def clock(
 
     best = found.sort_values("amplitude", ascending=False)
     best = best[~best.index.get_level_values(0).duplicated()].iloc[:label]
-    for index, row in best.iterrows():
+    for group, (_, row) in zip(groups[best.index], best.iterrows(), strict=True):
         arc = places(np.linspace(row["peak_lower"], row["peak_upper"]), row["amplitude"])
-        ax.plot(*arc, color=colour(numbers[groups[index]]), lw=1)
+        ax.plot(*arc, color=colour(numbers[group]), lw=1)
     names = [plain(text, 30) for text in labels[best.index.get_level_values(0)]]
     label_in_margin(ax, [(x, y) for x, y in places(best["peak"], best["amplitude"]).T], names)
     if len(table):

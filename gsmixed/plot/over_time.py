@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from gsmixed.arrays import Floats, Indices
 from gsmixed.errors import InputError, check_alpha
+from gsmixed.methods.genes_result import GeneResult
 from gsmixed.methods.result import SetResult, as_list
 from gsmixed.methods.time_course import TimeCourse, cell_means
 from gsmixed.plot import style
@@ -33,7 +34,7 @@ class _Columns(NamedTuple):
 
 
 def heatmap(
-    result: SetResult,
+    result: SetResult | GeneResult,
     sets: int | Sequence[str] = 20,
     *,
     along: str | None = None,
@@ -72,7 +73,7 @@ def heatmap(
 
 
 def dots(
-    result: SetResult,
+    result: SetResult | GeneResult,
     sets: int | Sequence[str] = 20,
     *,
     along: str | None = None,
@@ -119,7 +120,7 @@ def dots(
     return ax
 
 
-def _chosen(result: SetResult, sets: int | Sequence[str], alpha: float) -> list[str]:
+def _chosen(result: SetResult | GeneResult, sets: int | Sequence[str], alpha: float) -> list[str]:
     check_alpha(alpha)
     if isinstance(sets, int | Integral):
         names = result.table.index[: int(sets)].tolist()
@@ -136,7 +137,7 @@ def _difference_columns(course: TimeCourse) -> _Columns:
 
 
 def _significant_differences(
-    result: SetResult, course: TimeCourse, names: list[str], alpha: float
+    result: SetResult | GeneResult, course: TimeCourse, names: list[str], alpha: float
 ) -> "np.typing.NDArray[np.bool_] | None":
     """(sets, differences), adjusted over all the result's sets. None if the method cannot test them."""
     if not hasattr(result, "contrasts"):
@@ -157,24 +158,30 @@ def _diverging(values: Floats) -> dict[str, Any]:
     return {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit}
 
 
-def _row_labels(result: SetResult, names: list[str]) -> list[str]:
+def _row_labels(result: SetResult | GeneResult, names: list[str]) -> list[str]:
     return [plain(result.label(name), _LABEL_WIDTH, 2) for name in names]
 
 
-def _prepare(ax: Axes | None, result: SetResult, names: list[str], columns: _Columns) -> Axes:
+def _prepare(ax: Axes | None, result: SetResult | GeneResult, names: list[str], columns: _Columns) -> Axes:
     row = 0.29 if any("\n" in text for text in _row_labels(result, names)) else 0.21
     width = max(min(0.27 * (count := columns.places[-1] + 2), 4.5), 0.15 * count, 1.15 * len(set(columns.panels)) + 1.2)
     return style.prepare(ax, (4.0 + min(width, 9), max(1.9 + row * len(names), 3.2)))
 
 
 def _finish(
-    ax: Axes, result: SetResult, course: TimeCourse, names: list[str], columns: _Columns, alpha: float, keys: list[Any]
+    ax: Axes,
+    result: SetResult | GeneResult,
+    course: TimeCourse,
+    names: list[str],
+    columns: _Columns,
+    alpha: float,
+    keys: list[Any],
 ) -> None:
     """The labels of rows, times and panels, the sets' stars, and the legend."""
     places, found = columns.places, np.flatnonzero(result.table["padj"].loc[names] <= alpha)
     star = places[-1] + 0.5 + max(0.02 * places[-1], 0.2)
     stars = ax.plot(np.full(len(found), star), found, "*", color="black", ms=5, clip_on=False)
-    stars[0].set_label(f"set: adjusted p ≤ {alpha:g}")
+    stars[0].set_label(f"{style.noun(result)}: adjusted p ≤ {alpha:g}")
     ax.set(xlim=(-0.5, 2 * star - places[-1] - 0.5), ylim=(len(names) - 0.5, -0.5))
     ax.set_xlabel(plain(course.axis_label) + ", pooled" * course.times.binned)
     ax.spines[:].set_visible(False)

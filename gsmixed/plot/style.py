@@ -13,6 +13,8 @@ from matplotlib.transforms import offset_copy
 
 from gsmixed.arrays import Floats
 from gsmixed.errors import InputError
+from gsmixed.methods.any_result import Result
+from gsmixed.methods.genes_result import GeneResult
 from gsmixed.methods.result import SetResult
 from gsmixed.methods.wording import value_unit
 
@@ -65,7 +67,7 @@ def size_in_points(ax: Axes) -> Floats:
     return np.array([ax.bbox.width, ax.bbox.height]) * 72 / ax.figure.dpi
 
 
-def title(ax: Axes, result: SetResult, name: str) -> None:
+def title(ax: Axes, result: SetResult | GeneResult, name: str) -> None:
     row = result.row(name)
     test = f"p = {row['pvalue']:.2g}, adjusted {row['padj']:.2g}"
     outcome = plain(f"No result: {row['status']}", 45, 2) if np.isnan(row["pvalue"]) else test
@@ -84,7 +86,7 @@ def legend_beside(ax: Axes, **options: Any) -> None:
     ax.legend(**LEGEND | {"loc": "upper left", "bbox_to_anchor": (1, 1)} | options)
 
 
-def require(result: SetResult, kind: type[_Result], method: str) -> _Result:
+def require(result: object, kind: type[_Result], method: str) -> _Result:
     if not isinstance(result, kind):
         raise InputError(f"This figure needs a result of {method}.")
     return result
@@ -98,8 +100,12 @@ def marker(number: int) -> str:
     return MARKERS[(number + number // len(COLOURS)) % len(MARKERS)]
 
 
-def unit(result: SetResult) -> str:
-    return value_unit(result.study, result.responses.scale)
+def unit(result: Result) -> str:
+    return value_unit(result.study, isinstance(result, SetResult) and result.responses.scale)
+
+
+def noun(result: Result) -> str:
+    return "gene" if result.table.index.names[-1] == "gene" else "set"
 
 
 def spread_apart(wanted: Sequence[float], gap: float, within: tuple[float, float] = (-np.inf, np.inf)) -> Floats:

@@ -72,8 +72,11 @@ def _varying(study: Study) -> Indices:
 def _sample_variances(values: Floats, weights: Floats, basis: Floats) -> Floats:
     """Refits with each sample weighted by the last round's estimate, so that an outlier does not taint its peers."""
     observed, variances = weights > 0, np.ones(len(basis))
+    # The fit must know each sample's usual weight, or two samples that only check each other drift apart.
+    usual = np.where(observed.any(axis=0), weights.sum(axis=0) / observed.sum(axis=0).clip(1), 1)
+    weights = weights / usual
     for _ in range(_ROUNDS):
-        roots = np.sqrt(np.nan_to_num(variances, nan=1))
+        roots = np.sqrt(np.nan_to_num(variances, nan=1) / usual)
         whitened = np.linalg.qr(basis / roots[:, None]).Q
         fitted = (values / roots) @ whitened @ whitened.T * roots
         values = np.where(observed, values, fitted)
@@ -82,5 +85,5 @@ def _sample_variances(values: Floats, weights: Floats, basis: Floats) -> Floats:
         usable = observed & (gene_variances > 1e-12)
         df = usable.sum(axis=0) * (1 - (whitened**2).sum(axis=1))
         totals = np.where(usable, squares / gene_variances.clip(1e-12), 0).sum(axis=0)
-        variances = np.where(df > 1e-6, totals / df.clip(1e-6), np.nan).clip(1e-3)
+        variances = np.where(df > 1e-6, usual * totals / df.clip(1e-6), np.nan).clip(1e-3)
     return variances

@@ -64,7 +64,10 @@ def _in_prose(steps: list[str]) -> list[str]:
 
 def _data(part: Part) -> list[str]:
     study = part.study
-    sentences = [f"We analysed e{study_text(part)[1:]}", *_in_prose(study.preparation)]
+    sentences = [
+        *re.split(r"(?<=\.) (?=The |Samples )", f"We analysed e{study_text(part)[1:]}"),
+        *_in_prose(study.preparation),
+    ]
     if constant := len(study.constant_genes):
         sentences.append(f"We left out {counted(constant, 'gene')} that did not vary.")
     if missing := part.quality["missing"].mean():

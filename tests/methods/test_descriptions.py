@@ -162,3 +162,11 @@ def test_a_sample_that_is_fitted_exactly_has_no_weight():
     alone = pd.get_dummies(study.samples.index == "s00").to_numpy(float)
     quality = sample_quality(study, np.linalg.qr(alone).Q)
     assert quality["weight"].isna().tolist() == [True] + [False] * 31
+
+
+def test_two_samples_that_only_check_each_other_keep_like_weights():
+    kept = trial().samples.index[[0, 8, 16, 24]]
+    weights = np.random.default_rng(1).lognormal(0, 0.2, (400, 4)) * [1, 2, 1, 2]
+    study = gs.Study(trial().expression[kept], trial().samples.loc[kept], weights=weights, subject=False)
+    basis = np.linalg.qr(pd.get_dummies(study.samples["arm"]).to_numpy(float)).Q
+    assert sample_quality(study, basis)["weight"].between(0.5, 2).all()

@@ -92,6 +92,12 @@ def with_normal_scores(genes: GeneScores) -> GeneScores:
     return genes._replace(scores=scores)
 
 
+def within_spread(genes: GeneScores) -> GeneScores:
+    """The genes' noise cannot exceed the whole spread of their estimates, which is known far better."""
+    factor = min(np.sqrt((genes.scores**2).sum() / max((genes.unit_scores**2).sum(), 1e-300)), 1)
+    return genes._replace(unit_scores=factor * genes.unit_scores, residuals=factor * genes.residuals)
+
+
 def members_of(genes: GeneScores, places: Indices, signs: Indices) -> GeneScores:
     """Some genes, turned over where their sign is negative."""
     return genes._replace(
@@ -108,7 +114,7 @@ def mean_tests(genes: GeneScores, places: Indices, signs: Indices, members: csr_
 
     The variance is that of the set's noise, plus that of a random draw of genes from the genes' true effects.
     """
-    genes = with_normal_scores(genes)
+    genes = within_spread(with_normal_scores(genes))
     own = robust_tests(members_of(genes, places, signs), members, noise, genes_vary=False)
     count, sizes = genes.information.sum(), members @ genes.information[places]
     by_unit = genes.unit_scores.reshape(-1, genes.scores.shape[1])

@@ -137,16 +137,20 @@ def simulate(design: Design, count: int, size: int = 12, seed: int = 0) -> tuple
 
 
 def can_express(method: str, design: Design) -> bool:
-    return design.bar is not None if method == "lmm" else method in ("mixed", "refits") or "|" not in design.formula
+    takes_bars = method in ("mixed", "refits", "competitive", "effect-size", "genes")
+    return design.bar is not None if method == "lmm" else takes_bars or "|" not in design.formula
 
 
 def pvalues(method: str, study: gs.Study, sets: dict, formula: str, test=None, bar: str | None = None) -> np.ndarray:
-    """In the order of `sets`, with default settings. `lmm` takes each set's first gene."""
+    """In the order of `sets`, with default settings. `lmm` and `genes` take each set's first gene."""
     if method == "lmm":
         responses = study.expression.loc[[genes[0] for genes in sets.values()]]
         weights = None if study.weights is None else study.weights.loc[responses.index]
         typed = formula if "|" in formula else f"{formula} + {bar}"
         return gs.lmm(typed, study.samples, responses=responses, weights=weights).test(test)["pvalue"].to_numpy()
+    if method == "genes":
+        found = gs.gene_tests(study, formula, test=test, robust=True).table["pvalue"]
+        return found[[genes[0] for genes in sets.values()]].to_numpy()
     call, options = {
         "mixed": (gs.mixed_model, {}),
         "refits": (gs.mixed_model, {"permutations": 199}),
@@ -154,5 +158,7 @@ def pvalues(method: str, study: gs.Study, sets: dict, formula: str, test=None, b
         "analytic": (gs.global_ancova, {"method": "analytic"}),
         "heterogeneity": (gs.global_ancova, {"heterogeneity": True}),
         "fisher": (gs.fisher, {}),
+        "competitive": (gs.competitive, {}),
+        "effect-size": (gs.competitive, {"effect": "size"}),
     }[method]
     return call(study, sets, formula, test=test, **options).table["pvalue"].reindex(list(sets)).to_numpy()

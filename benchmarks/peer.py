@@ -39,10 +39,8 @@ def set_test(method: str, study: gs.Study, sets: Sets, formula: str, permutation
 
 
 def _run(script, expression, weights, samples, sets: Sets, arguments: list[str]) -> pd.DataFrame:
-    membership = pd.concat(
-        pd.DataFrame({"set": number, "row": expression.index.get_indexer(genes) + 1})
-        for number, genes in enumerate(sets.values())
-    )
+    members = pd.Series(list(sets.values())).explode()
+    membership = pd.DataFrame({"set": members.index, "row": expression.index.get_indexer(members) + 1})
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for file, table in (("expression.tsv", expression), ("weights.tsv", weights)):
@@ -53,3 +51,17 @@ def _run(script, expression, weights, samples, sets: Sets, arguments: list[str])
         subprocess.run(["Rscript", script, folder, *arguments], check=True, cwd=Path(__file__).parent)
         table = pd.read_csv(folder / "results.tsv", sep="\t", index_col="set").sort_index()
     return table.set_axis(pd.Index(list(sets), name="set"))
+
+
+def gene_peer(
+    method: str,
+    study: gs.Study,
+    formula: str,
+    sets: Sets | None = None,
+    bar: str = "",
+    counts: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """One of those in gene_peers.R: a row a set or, without `sets`, a gene. `seconds` is the time for all."""
+    expression, weights = (study.expression, study.weights) if counts is None else (counts, None)
+    sets = sets or {gene: [gene] for gene in expression.index}
+    return _run("gene_peers.R", expression, weights, study.samples, sets, [formula, method, study.subject or "", bar])

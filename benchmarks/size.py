@@ -16,6 +16,7 @@ from gsmixed.formula.parsing import parse_formula
 from gsmixed.least_squares import fit_genes
 
 METHODS = ["mixed", "permutation", "analytic", "lmm", "fisher", "heterogeneity", "refits", "fry", "dearseq"]
+METHODS += ["competitive", "effect-size", "genes"]
 
 
 def pvalues(method: str, study: gs.Study, sets: dict, formula: str, test=None, bar: str | None = None):
@@ -43,21 +44,25 @@ def simulated(options) -> None:
             print(label, *(rates(None if each is None else each[::step]) for each in found), sep=" | ", flush=True)
 
 
-def flipped(options) -> None:
-    study, sets = inputs.load(options)
-    sets, samples = inputs.spread_sample(sets, options.sets), study.samples
-    basis = Coder(samples).columns(parse_formula(options.means).fixed, "the means").factorisation[0]
+def sign_flips(study: gs.Study, means: str, draws: int):
+    """Studies of the residuals from the formula `means`."""
+    basis = Coder(samples := study.samples).columns(parse_formula(means).fixed, "the means").factorisation[0]
     values = study.expression.to_numpy()
     residuals = (
         values
         - fit_genes(np.nan_to_num(values), 1.0 * (np.isfinite(values) | np.isnan(values).all(1)[:, None]), basis).fitted
     )
     units = pd.factorize(samples[study.subject] if study.subject else samples.index)[0]
+    for signs in np.random.default_rng(0).choice([-1, 1], (draws, units.max() + 1)):
+        yield inputs.changed(study, pd.DataFrame(residuals * signs[units], study.expression.index, samples.index))
+
+
+def flipped(options) -> None:
+    study, sets = inputs.load(options)
+    sets = inputs.spread_sample(sets, options.sets)
     for formula in options.formula:
-        rng, found = np.random.default_rng(0), []
-        for _ in range(options.draws):
-            signs = rng.choice([-1, 1], units.max() + 1)[units]
-            null = inputs.changed(study, pd.DataFrame(residuals * signs, study.expression.index, samples.index))
+        found = []
+        for null in sign_flips(study, options.means, options.draws):
             found.append([pvalues(each, null, sets, formula, bar=f"(1 | {study.subject})") for each in options.method])
         print(options.folder.name, formula, *map(rates, np.swapaxes(found, 0, 1)), sep=" | ", flush=True)
 

@@ -100,6 +100,7 @@ class Study:
 
         A gene is kept if it has about `min_count` reads in as many samples as the smallest group of
         `formula` has. Without a formula the weights ignore the design, and three samples suffice.
+        With subjects, the weights are from a fit that gives each its own level.
         """
         from gsmixed.data.counts import voom
 
@@ -110,7 +111,8 @@ class Study:
                 "These counts were merged by their median, which loses reads. Use collapse_probes(..., how='sum'), "
                 "or give from_counts the unmerged table with probes= or merge_genes=True."
             )
-        log_cpm, weights, steps = voom(raw.expression, raw._design(formula) if formula else None, min_count)
+        subjects = None if raw.subject is None else levels(column(raw.samples, raw.subject))[0]
+        log_cpm, weights, steps = voom(raw.expression, raw._design(formula) if formula else None, min_count, subjects)
         return raw._with(log_cpm, weights, *steps)
 
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gsmixed.arrays import Floats
+from gsmixed.arrays import Floats, Indices
 from gsmixed.data.checks import refuse_cells
 from gsmixed.data.log import counted
 from gsmixed.data.smoothing import lowess
@@ -17,10 +17,16 @@ from gsmixed.least_squares import fit_genes
 _TALLIES = "__[a-z_]+|N_(?:unmapped|multimapping|noFeature|ambiguous)"  # HTSeq's and STAR's rows of unassigned reads
 _FEWEST_GENES = 20
 _GROUP_WITHOUT_DESIGN = 3
+_RATIOS = np.r_[0, np.geomspace(0.01, 1000, 120)]  # of the variance between subjects to that within
 
 
-def voom(table: pd.DataFrame, design: Floats | None, min_count: float) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """The log-CPM and the weights of the genes that pass the filter, and what was done. `design` is orthonormal."""
+def voom(
+    table: pd.DataFrame, design: Floats | None, min_count: float, subjects: Indices | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The log-CPM and the weights of the genes that pass the filter, and what was done.
+
+    `design` is orthonormal, and `subjects` has each sample's code.
+    """
     is_tally = table.index.str.fullmatch(_TALLIES)
     steps = [f"Rows of unassigned reads were left out: {examples(table.index[is_tally])}."] if is_tally.any() else []
     table = table[~is_tally]
@@ -43,12 +49,14 @@ def voom(table: pd.DataFrame, design: Floats | None, min_count: float) -> tuple[
     _refuse_empty(counts, table.columns)
     log_millions = np.log2((counts.sum(axis=0) * tmm_factors(counts) + 1) / 1e6)
     log_cpm = np.log2(counts + 0.5) - log_millions
-    weights = _precisions(log_cpm, log_millions, basis)
+    with_subjects = None if subjects is None else _fit_with_subjects(log_cpm, basis, subjects)
+    weights = _precisions(log_cpm, log_millions, *(with_subjects or _fit(log_cpm, basis)))
     needed = int(np.ceil(_samples_needed(smallest_group) - 1e-9))
     steps += [
         f"Of {counted(len(kept), 'gene')}, {kept.sum():,} were kept by edgeR's filter: about {min_count:g} reads in "
         f"{counted(needed, 'sample')} or more, and {1.5 * min_count:g} in all.",
-        "Counts were normalised by TMM, and turned into log-CPM with voom weights.",
+        "Counts were normalised by TMM, and turned into log-CPM with voom weights"
+        f"{', from a fit with a random level for each subject' if with_subjects else ''}.",
     ]
     genes = table.index[kept]
     return pd.DataFrame(log_cpm, genes, table.columns), pd.DataFrame(weights, genes, table.columns), steps
@@ -89,15 +97,40 @@ def tmm_factors(counts: Floats) -> Floats:
     return np.exp2(logs - logs.mean())
 
 
-def _precisions(log_cpm: Floats, log_millions: Floats, basis: Floats) -> Floats:
-    """Reads each cell's fitted count off the trend of √SD on log count."""
+def _fit(log_cpm: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """The fitted values, and each gene's residual variance."""
     fits = fit_genes(log_cpm, None, basis)
-    root_sd = (fits.rss / (len(basis) - basis.shape[1])) ** 0.25
+    return fits.fitted, fits.rss / (len(basis) - basis.shape[1])
+
+
+def _fit_with_subjects(log_cpm: Floats, basis: Floats, subjects: Indices) -> tuple[Floats, Floats] | None:
+    """As `_fit`, with a random level for each subject. None if the samples cannot tell that from the other terms.
+
+    Along the principal directions of the subjects' indicators, residuals are independent. So each gene's REML
+    criterion, at every one of `_RATIOS`, is one matrix product.
+    """
+    if not 1 < subjects.max() + 1 < len(subjects):
+        return None
+    indicators, df = 1.0 * (subjects[:, None] == np.arange(subjects.max() + 1)), len(basis) - basis.shape[1]
+    directions, lengths, _ = np.linalg.svd(indicators - basis @ (basis.T @ indicators), full_matrices=False)
+    directions, lengths = directions[:, lengths > 1e-6], lengths[lengths > 1e-6]
+    if not 0 < len(lengths) < df:
+        return None
+    fits, left = fit_genes(log_cpm, None, basis), 1 / (1 + np.outer(_RATIOS, lengths**2))
+    between = fits.residuals @ directions
+    squares = (fits.rss[:, None] - between**2 @ (1 - left).T).clip(np.finfo(float).tiny)
+    best = (df * np.log(squares) - np.log(left).sum(axis=1)).argmin(axis=1)
+    return fits.fitted + (between * (1 - left[best])) @ directions.T, squares[np.arange(len(best)), best] / df
+
+
+def _precisions(log_cpm: Floats, log_millions: Floats, fitted: Floats, variances: Floats) -> Floats:
+    """Reads each cell's fitted count off the trend of √SD on log count."""
+    root_sd = variances**0.25
     log_counts = log_cpm.mean(axis=1) + log_millions.mean()
     knots, trend = lowess(log_counts, root_sd, span=0.5)
     if not (trend > 0).all():
         raise InputError("The counts vary too little to estimate their precision. Check for copied samples.")
-    return np.asarray(np.interp(fits.fitted + log_millions, knots, trend) ** -4)
+    return np.asarray(np.interp(fitted + log_millions, knots, trend) ** -4)
 
 
 def _refuse_empty(counts: Floats, samples: pd.Index) -> None:

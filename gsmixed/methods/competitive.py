@@ -62,8 +62,7 @@ def competitive(
     study, coder, hypothesis, _ = question = ask(study, typed, test)
     model = gene_model(question, typed)
     units, cells = model.units(), scaled_cells(study, model.rows, scale=True)
-    sample_weights = model.noise(units).weights
-    scores = gene_scores(*cells, hypothesis.untested, hypothesis.tested, model.replication(units), sample_weights)
+    scores = gene_scores(*cells, hypothesis.untested, hypothesis.tested, model.replication(units))
     places = np.searchsorted(model.rows, membership.study_rows)
     columns = (_direction if effect == "direction" else _size)(model, scores, membership, places)
 
@@ -92,7 +91,7 @@ def competitive(
     notes = [
         f"Sets were compared with all {len(model.rows):,} genes. Errors were measured between {units.description}."
     ]
-    Statements(question, [sentences[0], *filled], notes, None, sample_weights).add_to(result)
+    Statements(question, [sentences[0], *filled], notes).add_to(result)
     return result
 
 
@@ -135,6 +134,8 @@ def _size(model: GeneModel, scores: GeneScores, membership: Membership, places: 
     chi_squares[usable] = chdtri(df_num, competition.rank_shares(pvalues[usable]))
     sums, sizes = (np.add.reduceat(each[rows], membership.starts) for each in (chi_squares, 1.0 * usable))
     correlation, others = _correlation(scores, rows, membership), (sizes - 1).clip(0)
+    if usable.any():  # true effects spread the genes out, and so leave noise less say in their ranks
+        correlation *= min(chdtri(df_num, 0.5) / chdtri(df_num, np.median(pvalues[usable])), 1)
     weights = np.column_stack([1 + others * correlation, 1 - correlation])
     tails = weighted_chi_square_tail(weights, df_num * np.column_stack([np.ones(len(sizes)), others]), sums)
     stat = sums / df_num / np.where(sizes > 0, sizes, np.nan)

@@ -1,7 +1,7 @@
 """The mixed model of a single gene, and the covariance between samples that a study's genes agree on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,8 @@ from gsmixed.methods.lmm_robust import _within
 from gsmixed.methods.question import Question
 from gsmixed.methods.scaling import Cells, scaled_cells
 from gsmixed.sets.gene_estimates import GeneCells, GeneEstimates, independent_estimates, robust_estimates
-from gsmixed.sets.noise import SampleNoise, sample_noise
+from gsmixed.sets.gene_scores import gene_scores
+from gsmixed.sets.noise import SampleNoise, residual_variances
 
 _CONSENSUS_GENES = 400
 
@@ -33,7 +34,6 @@ class GeneModel:
     question: Question
     formula: Formula  # with the default subject terms
     effects: list[RandomEffect]
-    _noise: dict[str, SampleNoise] = field(default_factory=dict)
 
     @property
     def groupings(self) -> list[Grouping]:
@@ -123,11 +123,12 @@ class GeneModel:
         return [found[place] for place in range(len(hypotheses))]
 
     def noise(self, units: Units) -> SampleNoise:
-        if units.description not in self._noise:
-            columns = (self.question.hypothesis.untested, self.question.hypothesis.tested)
-            noise = sample_noise(*self.question.noise_cells(), *columns, self.replication(units))
-            self._noise[units.description] = noise
-        return self._noise[units.description]
+        """No sample is weighted down: among few replicates, dropping the odd one out makes the others agree."""
+        hypothesis = self.question.hypothesis
+        scores = gene_scores(
+            *self.question.noise_cells(), hypothesis.untested, hypothesis.tested, self.replication(units)
+        )
+        return SampleNoise(None, residual_variances(scores)[: units.n_samples])
 
 
 def gene_model(question: Question, typed: Formula) -> GeneModel:

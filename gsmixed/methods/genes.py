@@ -72,5 +72,5 @@ def gene_tests(
     if fold_change > 1:
         sentences.append(f"The test was of a fold change beyond {fold_change:g} (McCarthy and Smyth 2009).")
     notes = [f"Errors were measured between {units.description}."] * robust
-    Statements(question, sentences, notes, None, model.noise(units).weights if robust else None).add_to(result)
+    Statements(question, sentences, notes).add_to(result)
     return result

@@ -63,7 +63,7 @@ class _Estimates(NamedTuple):
 def independent_estimates(cells: GeneCells, basis: Floats, contrasts: Sequence[Floats]) -> list[GeneEstimates]:
     """limma's. Each of `contrasts` has orthonormal rows (f, p), on the coefficients of the orthonormal `basis`."""
     results = []
-    for own, _ in _measure(cells, basis, contrasts, Replication.independent(len(basis)), None, robust=False):
+    for own, _ in _measure(cells, basis, contrasts, Replication.independent(len(basis)), robust=False):
         typical = cells.typical_weights
         variances = typical * own.squares / np.maximum(own.squares_df, 1)
         variance, df = shrink_to_trend(variances, own.squares_df, cells.values.mean(axis=1))
@@ -75,9 +75,9 @@ def robust_estimates(
     cells: GeneCells, basis: Floats, contrasts: Sequence[Floats], replication: Replication, noise: SampleNoise
 ) -> list[GeneEstimates]:
     """Each gene's sandwich, shrunk toward what its other residuals and its mean predict."""
-    shared = Sandwich(basis, replication, None if noise.weights is None else noise.weights[None])
+    shared = Sandwich(basis, replication)
     means, typical, results = cells.values.mean(axis=1), cells.typical_weights, []
-    measured = _measure(cells, basis, contrasts, replication, noise.weights, robust=True)
+    measured = _measure(cells, basis, contrasts, replication, robust=True)
     for rows, (own, (scores, *of_genes)) in zip(contrasts, measured, strict=True):
         directions = _standardise(shared.estimating(rows), np.inf)[0]
         equal, noisy = shared.moments(directions), shared.moments(directions, noise.by_row(shared))
@@ -120,20 +120,18 @@ def _measure(
     basis: Floats,
     contrasts: Sequence[Floats],
     replication: Replication,
-    sample_weights: Floats | None,
     robust: bool,
 ) -> list[tuple[_Estimates, list[Floats]]]:
     """With `robust`, each comes with the (genes, units, f) unit scores, and then their moments."""
-    by_sample = np.ones((1, len(basis))) if sample_weights is None else sample_weights[None]
-    shared, typical = Sandwich(basis, replication, by_sample), cells.typical_weights
+    shared, typical = Sandwich(basis, replication), cells.typical_weights
     limits = [_UNSUPPORTED * (shared.estimating(rows) ** 2).sum() for rows in contrasts]
 
     def of_genes(genes: slice) -> list[list[Floats]]:
         centred = cells.values[genes] - cells.values[genes].mean(axis=1, keepdims=True)
         if cells.weights is None:
-            sandwich, values, weights = shared, centred.T[None], by_sample
+            sandwich, values, weights = shared, centred.T[None], np.ones((1, len(basis)))
         else:
-            weights = cells.weights[genes] / typical[genes, None] * by_sample
+            weights = cells.weights[genes] / typical[genes, None]
             sandwich, values = Sandwich(basis, replication, weights), centred[..., None]
         (coefficients, residuals), found = sandwich.regress(values), []
         levels = sandwich.whiten(np.ones((1, len(basis), 1)))

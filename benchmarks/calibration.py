@@ -10,7 +10,7 @@ import peer
 
 import gsmixed as gs
 
-METHODS = ["capped", "satterthwaite", "containment", "refit", "permutation", "analytic", "hummel", "fisher", "fry"]
+METHODS = ["robust", "satterthwaite", "containment", "refit", "permutation", "analytic", "hummel", "fisher", "fry"]
 
 
 def shuffled_labels(study: gs.Study, arrays: int | None, formula: str, rng: np.random.Generator) -> pd.DataFrame:
@@ -65,7 +65,7 @@ def pvalues(method: str, study: gs.Study, sets: dict, formula: str, seed: int) -
 
 def main() -> None:
     parser = inputs.parser(__doc__)
-    parser.add_argument("--method", nargs="+", default=["capped"], choices=METHODS)
+    parser.add_argument("--method", nargs="+", default=["robust"], choices=METHODS)
     parser.add_argument("--formula", nargs="+", default=["~ time", "~ group * time"])
     parser.add_argument("--arrays", nargs="+", type=int, default=[None], help="by default, all")
     parser.add_argument("--planted", action="store_true", help="add one strongly responding gene to small sets")

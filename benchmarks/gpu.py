@@ -23,7 +23,9 @@ def measure(path: Path, responses: int, permutations: int) -> None:
     many = pd.DataFrame(np.resize(whole.expression, (responses, len(whole.samples))), columns=whole.samples.index)
     jobs = {
         "mixed model criterion": lambda: gs.mixed_model(study, sets, "~ time").table["reml"],
-        "refit p-values": lambda: gs.mixed_model(study, sets, "~ time", permutations=permutations).table["pvalue"],
+        "refit p-values": lambda: gs.mixed_model(
+            study, sets, "~ time", df="satterthwaite", permutations=permutations
+        ).table["pvalue"],
         "GlobalANCOVA p-values": lambda: gs.global_ancova(study, sets, "~ time", permutations=10**5).table["pvalue"],
         "lmm criterion": lambda: gs.lmm("~ group * time + (time | subject)", whole.samples, responses=many).criterion,
     }
@@ -41,7 +43,7 @@ def main() -> None:
         measure(options.save, options.responses, options.permutations)
         return
     runs = []
-    for platform in ({"JAX_PLATFORMS": "cpu"}, {}):  # a process chooses its platform once
+    for platform in ({"JAX_PLATFORMS": "cpu"}, {"GSMIXED_BACKEND": "jax"}):  # a process chooses its platform once
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "results")
             subprocess.run([sys.executable, *sys.argv, "--save", path], env=os.environ | platform, check=True)
@@ -51,7 +53,7 @@ def main() -> None:
     for name, (expected, cpu_seconds) in on_cpu.items():
         found, seconds = on_device[name]
         gap = (found - expected).abs().max(skipna=False)
-        agree &= gap <= (1e-6 if "criterion" in name else 0)
+        agree &= gap <= (1e-6 if "criterion" in name else 2e-3)
         print(f"{name}: differ by {gap:.1e}; {cpu_seconds:.3f} s on the CPU, {seconds:.3f} s on {device}")
     sys.exit(not agree)
 

@@ -144,7 +144,7 @@ def can_express(method: str, design: Design) -> bool:
 def pvalues(method: str, study: gs.Study, sets: dict, formula: str, test=None, bar: str | None = None) -> np.ndarray:
     """In the order of `sets`, with default settings. `lmm` and `genes` take each set's first gene."""
     if method == "lmm":
-        responses = study.expression.loc[[genes[0] for genes in sets.values()]]
+        responses = study.expression.loc[list(dict.fromkeys(genes[0] for genes in sets.values()))]
         weights = None if study.weights is None else study.weights.loc[responses.index]
         typed = formula if "|" in formula else f"{formula} + {bar}"
         return gs.lmm(typed, study.samples, responses=responses, weights=weights).test(test)["pvalue"].to_numpy()

@@ -33,7 +33,7 @@ def lme4_loop(
 
 
 def set_test(method: str, study: gs.Study, sets: Sets, formula: str, permutations: int = 10_000) -> pd.DataFrame:
-    """`method` is "fry", or GlobalAncova's "permutation" or "approx". It tests the formula's last term."""
+    """`method` is "fry", "dearseq", or GlobalAncova's "permutation" or "approx". It tests the formula's last term."""
     arguments = [formula, method, str(permutations), study.subject or ""]
     return _run("set_tests.R", study.expression, study.weights, study.samples, sets, arguments)
 

@@ -1,18 +1,16 @@
-"""Size and endurance, on made-up data: genome scale, reading a large file, repeated runs, and the machine's limits."""
+"""Size and endurance, on made-up data: genome scale, many subjects, reading, many designs, and the machine's limits."""
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
 
-import jax
 import numpy as np
 import pandas as pd
 import timing
-from gsmixed.engine.layout import RandomTerm, build_layout
 
 import gsmixed as gs
-from gsmixed.engine import compiling, summaries
-from gsmixed.engine.likelihood import profile
+from gsmixed.batch import chunks, kernels, parallel
 
 
 def made_up(genes: int, samples: int, sets: int) -> tuple[gs.Study, dict[int, list[str]]]:
@@ -46,45 +44,69 @@ def reading() -> None:
             print(f"{name}: {min(timing.seconds(read) for _ in range(3)):.2f} s")
 
 
-def endurance() -> None:
-    study, sets = made_up(2000, 24, 130)
-    weighted = gs.Study(study.expression, study.samples, weights=np.random.default_rng(0).uniform(1, 3, (2000, 24)))
-    for run in range(1, 201):
-        gs.mixed_model(study, sets, "~ time + (1 | batch)")
-        gs.mixed_model(weighted, sets, "~ time", max_size=8)
-        gs.global_ancova(study, sets, "~ time", adjust="maxt", permutations=2000)
-        gs.lmm("~ time + (time | batch)", study.samples, responses=study.expression.head(600))
-        if run in (20, 100, 200):
-            print(f"after {run} runs: peak {timing.peak_gigabytes():.3f} GB")
+def subjects() -> None:
+    """Five visits at times of their own, and 2% of the cells missing."""
+    for count in (100, 1000):
+        rng, (study, sets) = np.random.default_rng(1), made_up(5000, 5 * count, 5000)
+        subject = np.repeat(np.arange(count), 5)
+        samples = study.samples[[]].assign(
+            subject=subject, group=np.where(subject % 2, "a", "b"), time=rng.uniform(0, 9, 5 * count)
+        )
+        values = study.expression + rng.normal(size=(5000, count))[:, subject]
+        study = gs.Study(values.mask(rng.random(values.shape) < 0.02), samples)
+        del values
+        taken = timing.seconds(lambda study=study, sets=sets: gs.mixed_model(study, sets, "~ group * time"))
+        print(f"{count:,} subjects, 5,000 sets: {taken:.1f} s, peak {timing.peak_gigabytes():.2f} GB", flush=True)
+
+
+def designs() -> None:
+    """Each has its own number of samples, so with GSMIXED_BACKEND=jax each compiles."""
+    for count in range(1, 501):
+        study, sets = made_up(100, 11 + count, 0)[0], {"set": [f"g{i}" for i in range(9)]}
+        gs.global_ancova(study, sets, "~ time", permutations=100)
+        if not os.environ.get("GSMIXED_BACKEND"):
+            gs.mixed_model(study, sets, "~ time")
+        if count in (50, 250, 500):
+            maps = len(Path("/proc/self/maps").read_text().splitlines())
+            print(f"after {count} designs: peak {timing.peak_gigabytes():.3f} GB, {maps:,} memory maps", flush=True)
+
+
+def lanes() -> None:
+    """With the accelerator's chunks, on any machine: how much is padding, and how much time is inside kernels."""
+    os.environ["GSMIXED_BACKEND"], run, calls = "jax", kernels.Runner.run, []
+    chunks.CPU_FLOATS, parallel._MAX_THREADS = chunks.ACCELERATOR_FLOATS, 1
+
+    def timed(runner, function, problems, *others):
+        found, count = [], len(problems[-1] if problems[-1] is not None else problems[0])
+        taken = timing.seconds(lambda: found.append(run(runner, function, problems, *others)))
+        calls.append((count, runner.padded(count, 4), taken))
+        return found[0]
+
+    kernels.Runner.run = timed
+    study, sets = made_up(4000, 12, 522)
+    for name, job in {
+        "fits": lambda: gs.mixed_model(study, sets, "~ time"),
+        "refits": lambda: gs.mixed_model(study, sets, "~ time", df="satterthwaite", permutations=30),
+        "permutations": lambda: gs.global_ancova(study, sets, "~ time", permutations=10**6),
+    }.items():
+        job()
+        calls.clear()
+        total, (real, padded, inside) = timing.seconds(job), np.sum(calls, axis=0)
+        print(f"{name}: {real / padded:.0%} of lanes are real, and {inside / total:.0%} of the time is in kernels")
 
 
 def limits() -> None:
-    square, long = np.ones((2000, 2000)), np.ones(50_000_000)
+    square, long = np.ones((2000, 2000), np.float32), np.ones(50_000_000)
     peak = 2 * 2000**3 / min(timing.seconds(lambda: square @ square) for _ in range(3)) / 1e9
     copying = 2 * long.nbytes / min(timing.seconds(lambda: np.negative(long, out=long)) for _ in range(3)) / 1e9
-    print(f"this machine: {peak:.0f} GFLOP/s in a large matrix product, {copying:.0f} GB/s from memory")
+    print(f"this machine: {peak:.0f} GFLOP/s in a large single-precision product, {copying:.0f} GB/s from memory")
     study, sets = made_up(4000, 12, 576)
     taken = timing.first_and_warm(lambda: gs.global_ancova(study, sets, "~ time", permutations=200_000))["warm call"]
-    print(f"permutations: {2 * 576 * 66 * 200_000 / taken / 1e9:.0f} GFLOP/s in their one product, all else included")
-    print(f"Model 1's Hessian: {_hessian_gigaflops(study):.1f} GFLOP/s on one core, by XLA's count")
-
-
-def _hessian_gigaflops(study: gs.Study) -> float:
-    values, rows = study.expression.to_numpy(), np.arange(64 * 20).reshape(64, 20)
-    basis = np.linalg.qr(np.vander(study.samples["time"], 2, increasing=True)).Q
-    layout, bases = build_layout(basis, [RandomTerm(np.zeros(len(basis), int), basis[:, None], True, True)], "eigen")
-    genes = summaries.rotate_genes(values, summaries.studentize(values, None, basis), layout, bases)
-    stack = summaries.summarise(genes, rows, rows >= 0, layout, bases)[0]
-    hessian = jax.vmap(jax.hessian(lambda point, summary: profile(point, summary, layout)[0].criterion))
-    with jax.enable_x64():
-        arguments = jax.device_put((np.full((64, 5), 0.5), stack))
-        compiled = compiling._jit(hessian).lower(*arguments).compile()
-        taken = min(timing.seconds(lambda: compiled(*arguments).block_until_ready()) for _ in range(200))
-    return compiled.cost_analysis()["flops"] / taken / 1e9
+    print(f"permutations: {4 * 576 * 78 * 200_000 / taken / 1e9:.0f} GFLOP/s in their one product, all else included")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["genome", "reading", "endurance", "limits"])
+    parser.add_argument("part", choices=["genome", "subjects", "reading", "designs", "lanes", "limits"])
     print(timing.machine())
     globals()[parser.parse_args().part]()

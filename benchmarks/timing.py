@@ -11,8 +11,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import jax
-
 import gsmixed as gs
 
 
@@ -60,7 +58,7 @@ def peak_gigabytes() -> float:
 
 
 def machine() -> str:
-    return f"{os.cpu_count()} cores ({platform.machine()}), jax {jax.__version__} on {jax.default_backend()}"
+    return f"{os.cpu_count()} cores ({platform.machine()}), backend {os.environ.get('GSMIXED_BACKEND', 'default')}"
 
 
 def report(ours: dict[str, float], peers: dict[str, float]) -> None:

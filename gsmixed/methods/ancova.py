@@ -77,7 +77,7 @@ def global_ancova(
         study: The expression values and the sample table. Permutations respect its subjects.
         gene_sets: A GMT path, a `{name: genes}` mapping, or a `source`/`target` table.
         formula: The full model, such as `"~ group * time"`.
-        test: A term, several, or a contrast. By default, the last term of the highest order.
+        test: A term, several, or a contrast. By default, the last one, with any others in the same variables.
         reduced: In place of `test`, the model under the null hypothesis.
         method: `"permutation"`; `"analytic"`, which ranks sets far below 1 / permutations; or
             `"hummel"`, the paper's asymptotic test, which is anti-conservative and only for reproduction.

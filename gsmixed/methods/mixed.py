@@ -63,7 +63,7 @@ def mixed_model(
         gene_sets: A GMT path, a `{name: genes}` mapping, or a `source`/`target` table.
         formula: Such as `"~ time"` or `"~ group * time + (1 | batch)"`. Random terms for genes
             and arrays are added; `result.formula` shows them.
-        test: A term, several, or a contrast. By default, the last one of the highest order.
+        test: A term, several, or a contrast. By default, the last one, with any others in the same variables.
         gene_covariance: `"eigen"` (the paper's MMevct), `"studentized"` (MMrstudent, whose own tests are
             anti-conservative and only for reproduction) or `None`.
         scale: Divide each gene by its standard deviation.

@@ -64,7 +64,13 @@ def flipped(options) -> None:
         found = []
         for null in sign_flips(study, options.means, options.draws):
             found.append([pvalues(each, null, sets, formula, bar=f"(1 | {study.subject})") for each in options.method])
-        print(options.folder.name, formula, *(rates(np.array(each)) for each in zip(*found, strict=True)), sep=" | ", flush=True)
+        print(
+            options.folder.name,
+            formula,
+            *(rates(np.array(each)) for each in zip(*found, strict=True)),
+            sep=" | ",
+            flush=True,
+        )
 
 
 def main() -> None:

@@ -58,6 +58,11 @@ def take(tree: _Tree, problems: Any) -> _Tree:
     return tree_map(lambda leaf: leaf if len(leaf) == 1 else leaf[problems], tree)
 
 
+def put(tree: Any, problems: Any, entries: Any) -> None:
+    """Overwrites some problems' entries in NumPy arrays."""
+    tree_map(lambda whole, part: whole.__setitem__(problems, part), tree, entries)
+
+
 def iterate(
     step: Callable[[_Tree, Any], _Tree], unfinished: Callable[[_Tree], Array], state: _Tree, data: Any
 ) -> _Tree:
@@ -79,7 +84,7 @@ def iterate(
         state = step(state, data)
         active = unfinished(state)
         if not active.all():
-            tree_map(lambda whole, part, at=places: whole.__setitem__(at, part), final, state)
+            put(final, places, state)
     return final
 
 

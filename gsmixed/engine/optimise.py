@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsmixed.batch.namespaces import Array, iterate, namespace, select, take
+from gsmixed.batch.namespaces import Array, iterate, namespace, put, select, take
 
 Objective = Callable[[Array, Any], tuple[Array, Array, Array]]  # of points and data: value, gradient and Hessian
 
@@ -84,8 +84,7 @@ def minimise_from_path(objective: Objective, data: Any, starts: Array, values: A
         owners, places = np.nonzero(dips)
         found = minimise(objective, take(data, owners), starts[owners, places])
         worst_first = np.argsort(_TIE * found.converged - found.value)
-        for whole, part in zip(best, found, strict=True):
-            whole[owners[worst_first]] = part[worst_first]
+        put(best, owners[worst_first], take(found, worst_first))
         values = np.where(dips, np.inf, values)
     return iterate(try_next, unfinished, (best, values, dips), (data, starts))[0]
 

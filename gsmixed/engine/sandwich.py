@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.chunks import even_slices
 
 _RIDGE = 1e-11  # leaves a column that the observed cells cannot support with no direction of its own
 _EXACT_FIT = 1e-5  # 1 - leverage, below which a residual says nothing
@@ -66,7 +67,7 @@ class Blocks:
                 parts.append((rows, _product(own, vectors), (of(values) - 1) / np.maximum(values, 1e-14)))
 
         def apply(matrix: Floats) -> Floats:
-            result = np.array(np.broadcast_to(matrix, (max(len(matrix), len(columns)), *matrix.shape[1:])))
+            result = np.array(np.broadcast_to(matrix, (max(len(matrix), len(columns)), *matrix.shape[1:])), order="C")
             for rows, vectors, changes in parts:
                 result[:, rows] += _product(vectors, changes[..., None] * _product(vectors.mT, matrix[:, rows]))
             return result
@@ -132,8 +133,8 @@ class Sandwich:
         """(B, units, f, r): each unit's pull on the coefficients of `directions`. Their squares sum to the variance."""
         return self.blocks.products(self.adjusted_basis @ directions, residuals)
 
-    def remainder(self, directions: Floats, residuals: Floats) -> tuple[Floats, float]:
-        """Sums of squares (r,) of the part of `residuals` on which the sandwich hardly draws, and their df.
+    def remainder(self, directions: Floats) -> tuple[Callable[[Floats], Floats], float]:
+        """What sums the squares of the part of (r, rows) residuals that the sandwich hardly uses; and their df.
 
         The units' own levels are no part of it. For one shared working model.
         """
@@ -144,9 +145,19 @@ class Sandwich:
         major = np.concatenate([influence, levels], axis=2)
         minor = self.blocks.function(major, lambda values: 1.0 * (values < least))
         left, singular_values, _ = np.linalg.svd(minor(self.basis)[0], full_matrices=False)
-        fitted, kept = left[:, singular_values > 1e-6], minor(residuals)[0]
-        df = len(kept) - np.count_nonzero(_eigh(self.blocks.products(major, major))[0] >= least) - fitted.shape[1]
-        return ((kept - fitted @ (fitted.T @ kept)) ** 2).sum(axis=0) * (df > 0), float(df)
+        fitted = left[:, singular_values > 1e-6]
+        df = len(left) - np.count_nonzero(_eigh(self.blocks.products(major, major))[0] >= least) - fitted.shape[1]
+
+        def sums_of_squares(residuals: Floats) -> Floats:
+            if df <= 0:
+                return np.zeros(len(residuals))
+            sums = []
+            for rows in even_slices(len(residuals), len(left)):
+                kept = minor(residuals[rows].T[None])[0]
+                sums.append(np.einsum("ir,ir->r", kept, kept) - ((fitted.T @ kept) ** 2).sum(axis=0))
+            return np.concatenate(sums).clip(0)
+
+        return sums_of_squares, float(df)
 
     def score_covariances(self, directions: Floats, variances: Floats | None = None) -> "ScoreCovariances":
         """Under the working model. `variances` (rows,) are those of the whitened errors, if they differ."""

@@ -2,53 +2,38 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from gsmixed.arrays import Floats, new_directions
+from gsmixed.arrays import Floats
 from gsmixed.batch.chunks import gather
 from gsmixed.batch.parallel import serial_blas
 from gsmixed.batch.progress import showing_progress
 from gsmixed.data.gene_sets import GeneSetSource
 from gsmixed.data.samples import column, levels
-from gsmixed.engine.sandwich import Replication
 from gsmixed.errors import InputError, examples
 from gsmixed.formula.hypothesis import Test
 from gsmixed.formula.parsing import Formula, Term, label, parse_fixed_formula, quote, write_terms
-from gsmixed.formula.permutations import Scheme, SignFlips, build_scheme
-from gsmixed.formula.random_effects import grouping_columns, level_codes
 from gsmixed.methods import statements
 from gsmixed.methods.across_types import over_cell_types
-from gsmixed.methods.ancova_fit import AncovaFit, StudentizedTest
+from gsmixed.methods.ancova_fit import AncovaFit
+from gsmixed.methods.ancova_tests import Method, Options, Tester, build_tester
 from gsmixed.methods.focus_level import focus_level
 from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.multiplicity import adjust_pvalues
-from gsmixed.methods.question import Question, ask
+from gsmixed.methods.question import ask
 from gsmixed.methods.result import Analysis, SetResult, as_list, check_option, set_table
 from gsmixed.methods.scaling import set_cells
-from gsmixed.sets.noise import SampleNoise
 from gsmixed.study import Study
 
-Method = Literal["permutation", "analytic", "hummel"]
 AncovaAdjustment = Literal["bh", "by", "holm", "maxt", "focus"]
 
-FEWEST_FLIPPED = 14  # subjects: fewer have too few patterns of signs to give small p-values
 MAX_HUMMEL_SIZE = 5_000
 MAX_COMPARED_LEVELS = 30
-
-
-@dataclass(frozen=True)
-class _Options:
-    method: Method
-    permutations: int
-    strata: list[str]
-    seed: int
-    scale: bool
-    heterogeneity: bool
 
 
 @over_cell_types
@@ -99,31 +84,10 @@ def global_ancova(
     membership = match_sets(study, gene_sets, min_size, max_size)
     if method == "hummel" and membership.sizes.max() > MAX_HUMMEL_SIZE:
         raise InputError(f"'hummel' takes sets of up to {MAX_HUMMEL_SIZE:,} genes. Lower max_size, or use 'analytic'.")
-    options = _Options(method, permutations, as_list(strata or ()), seed, scale, heterogeneity)
+    options = Options(method, permutations, as_list(strata or ()), seed, scale, heterogeneity)
     result = _analyse(study, membership, formula, test, reduced, options, adjust)
     result._analysis.warn()
     return result
-
-
-@dataclass(frozen=True)
-class _Tester:
-    """Gives p-values for the sets of any fit on one design."""
-
-    method: Method
-    replication: Replication
-    noise: SampleNoise
-    strata: Floats  # (n, levels) indicators
-    draws: Scheme | SignFlips | None
-
-    def __call__(self, fit: AncovaFit, max_t: bool = False) -> tuple[Floats, Floats | None]:
-        """Each set's own p-value, and max-T's."""
-        if self.method == "hummel":
-            return fit.hummel_pvalues(), None
-        if self.strata.size:
-            nuisance = np.hstack([fit.nuisance, new_directions(fit.nuisance, self.strata)])
-            fit = replace(fit, nuisance=nuisance, tested=new_directions(nuisance, fit.tested))
-        test = StudentizedTest(fit, self.replication, self.noise)
-        return (test.analytic_pvalues(), None) if self.draws is None else test.resampled_pvalues(self.draws, max_t)
 
 
 def _analyse(
@@ -132,12 +96,12 @@ def _analyse(
     formula: str,
     test: Test,
     reduced: str | None,
-    options: _Options,
+    options: Options,
     adjust: AncovaAdjustment,
 ) -> "AncovaResult":
     parsed = parse_fixed_formula(formula)
     study, coder, hypothesis, _ = question = ask(study, parsed, test, reduced)
-    tester = _tester(question, options)
+    tester = build_tester(question, options)
     cells = set_cells(study, membership, options.scale)
     fit = AncovaFit(
         cells, membership.rows, membership.sizes, hypothesis.untested, hypothesis.tested, options.heterogeneity
@@ -164,23 +128,8 @@ def _analyse(
     return result
 
 
-def _tester(question: Question, options: _Options) -> _Tester:
-    _, coder, hypothesis, subjects = question
-    draws: Scheme | SignFlips | None = None
-    if options.method == "hummel":
-        _refuse_repeated_subjects(question)
-    if options.method == "permutation":
-        draws = build_scheme(coder, hypothesis, subjects, options.strata, options.permutations, options.seed)
-        if subjects is not None and len(subjects.first_samples) >= FEWEST_FLIPPED:
-            draws = SignFlips(len(subjects.first_samples), options.permutations, options.seed)
-    layers = level_codes(coder, grouping_columns(coder, tuple(options.strata)))
-    strata = 1.0 * (layers[:, None] == np.arange(layers.max() + 1 if options.strata else 0))
-    units = question.units()
-    return _Tester(options.method, units.replication, question.noise(units), strata, draws)
-
-
 def _focus_level(
-    fit: AncovaFit, tester: _Tester, membership: Membership, pvalues: Floats, focus: Sequence[str] | None
+    fit: AncovaFit, tester: Tester, membership: Membership, pvalues: Floats, focus: Sequence[str] | None
 ) -> pd.DataFrame:
     if fit.heterogeneity:
         raise InputError("The focus level procedure does not hold for heterogeneity. Adjust by 'maxt' or 'holm'.")
@@ -193,9 +142,9 @@ class AncovaResult(SetResult):
         analysis: Analysis,
         table: pd.DataFrame,
         formula: Formula,
-        options: _Options,
+        options: Options,
         fit: AncovaFit,
-        tester: _Tester,
+        tester: Tester,
         pvalues: Floats,
     ) -> None:
         super().__init__(analysis, table)
@@ -329,16 +278,3 @@ def _anova(fit: AncovaFit, place: int, source: str, pvalue: float) -> pd.DataFra
         {"sum_sq": [explained, total - explained], "df": [each[place] for each in fit.df]}, [source, "residual"]
     )
     return table.assign(mean_sq=table["sum_sq"] / table["df"], stat=[fit.f[place], np.nan], pvalue=[pvalue, np.nan])
-
-
-def _refuse_repeated_subjects(question: Question) -> None:
-    """They are harmless if each has a level of its own, and what is left of its samples is exchangeable."""
-    _, coder, hypothesis, subjects = question
-    if subjects is None:
-        return
-    all_within = all(subjects.within_part(coder, term) == term for term in hypothesis.terms)
-    if not subjects.are_fixed_in(hypothesis.untested) or not (all_within or np.bincount(subjects.codes).max() == 2):
-        raise InputError(
-            "method='hummel' takes samples as independent, but subjects repeat. Use 'permutation' or 'analytic'"
-            + (f", or add C({subjects.name}) to the formula." if all_within else ".")
-        )

@@ -1,14 +1,15 @@
 """Fits any number of gene sets, each by the path that its data allow."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gsmixed.arrays import Floats, Indices
-from gsmixed.batch.chunks import CPU_FLOATS, Chunk, even_slices, gather, padded_chunks
+from gsmixed.batch.chunks import CPU_FLOATS, Chunk, chunk_length, even_slices, gather, padded_chunks
 from gsmixed.batch.kernels import Runner
-from gsmixed.batch.namespaces import tree_map
+from gsmixed.batch.namespaces import put, tree_map
 from gsmixed.batch.parallel import in_parallel
 from gsmixed.batch.profiles import membership_matrix
 from gsmixed.engine.fitting import Inference
@@ -53,37 +54,26 @@ class _Fitted(NamedTuple):
 
 def fit_sets(values: Floats, weights: Floats | None, rows: Indices, sizes: Indices, model: SetModel) -> Batch:
     """`rows` lists the sets' rows of `values` and `weights` (genes, n), one set after another. Values are finite."""
-    job, (n, p) = _Job(values, weights, rows, sizes, model), model.basis.shape
-    carried, needs_exact = np.ones(len(sizes), bool), np.full(len(sizes), not job.collapses)
-    if weights is not None:
-        seen = job.members @ weights > 0
-        partial = np.flatnonzero(~seen.all(axis=1))
-        for part in even_slices(len(partial), n * p) if len(partial) else ():
-            gram = (seen[partial[part], None] * model.basis.T) @ model.basis
-            carried[partial[part]] = (np.linalg.eigvalsh(gram)[:, 0] > 1e-10) & (seen[partial[part]].sum(axis=1) > p)
-        # A model-based test would count a sample that stands in for a missing one.
-        needs_exact |= job.uneven if model.exact else ~seen.all(axis=1) & bool(model.inference)
+    job = _Job(values, weights, rows, sizes, model)
+    carried, complete = job.coverage()
+    # A test under the model would count a sample that only stands in for a missing one.
+    needs_exact = (job.uneven if model.exact else ~complete & bool(model.inference)) | (not job.collapses)
     _check_exact_size(model, sizes[needs_exact])
-
     found, flat = job.collapsed()
     fit = _in_order([each.fit for each in found], [each.chunk.sets for each in found])
     exactly = job.exactly(np.flatnonzero(needs_exact & carried & ~flat), fit.parameters if job.collapses else None)
-    if not job.collapses:
-        found, fit = (
-            [],
-            tree_map(
-                lambda leaf: np.zeros((len(sizes), *leaf.shape[1:]), leaf.dtype), exactly[0].fit if exactly else fit
-            ),
-        )
-    deviations, errors = np.full((2, len(rows)), np.nan)
+    if not job.collapses:  # that fit only told which sets are flat
+        found, like = [], exactly[0].fit if exactly else fit
+        fit = tree_map(lambda leaf: np.zeros((len(sizes), *leaf.shape[1:]), leaf.dtype), like)
     for each in exactly:
-        tree_map(lambda whole, part, sets=each.chunk.sets: whole.__setitem__(sets, part), fit, each.fit)
+        put(fit, each.chunk.sets, each.fit)
     fit.converged[flat | ~carried] = False
-    tree_map(lambda leaf: leaf.__setitem__(~fit.converged, np.nan), fit[1:])
+    put(fit[1:], ~fit.converged, tree_map(lambda _: np.nan, fit[1:]))
+
+    deviations, errors = np.full((2, len(rows)), np.nan)
     for (sets, places, present), _, predicted, variances in [*found, *exactly]:
-        places, converged = places[present], fit.converged[sets, None]
-        deviations[places] = np.where(converged, predicted, np.nan)[present]
-        errors[places] = np.sqrt((variances * fit.residual_variance[sets, None])[present].clip(0))
+        deviations[places[present]] = np.where(fit.converged[sets, None], predicted, np.nan)[present]
+        errors[places[present]] = np.sqrt((variances * fit.residual_variance[sets, None])[present].clip(0))
     return Batch(fit, flat, carried, deviations, errors)
 
 
@@ -113,6 +103,18 @@ class _Job:
         self.loadings = studentize(values, weights, model.basis) if model.gene_covariance else values[:, :0]
         if model.gene_covariance == "eigen":
             self.loadings = covariance_root(self.loadings)
+
+    def coverage(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Whether the samples in which each set has a value can carry the fixed effects, and whether they are all."""
+        carried, basis = np.ones(len(self.sizes), bool), self.model.basis
+        if self.weights is None:
+            return carried, carried
+        seen = self.members.astype(bool) @ (self.weights > 0)
+        gappy = np.flatnonzero(~seen.all(axis=1))
+        for sets in np.array_split(gappy, len(gappy) // chunk_length(basis.size) + 1):
+            smallest = np.linalg.eigvalsh((seen[sets, None] * basis.T) @ basis)[:, 0]
+            carried[sets] = (smallest > 1e-10) & (seen[sets].sum(axis=1) > basis.shape[1])
+        return carried, np.asarray(seen.all(axis=1))
 
     def collapsed(self) -> tuple[list[_Fitted], NDArray[np.bool_]]:
         """All sets, as if complete; and which are flat."""
@@ -184,7 +186,7 @@ class _Job:
             )
             return _Fitted(chunk, fitted, deviations[:, :size], variances[:, :size])
 
-        floats = lambda size: exact.floats_per_set(model.terms, model.basis.shape, size)  # noqa: E731
+        floats = partial(exact.floats_per_set, model.terms, model.basis.shape)
         return list(in_parallel(fit, padded_chunks(self.sizes, chosen, floats, self.runner.floats), "Fitting exactly"))
 
     def _groups(self) -> list[Indices]:

@@ -92,7 +92,7 @@ def gene_space(terms: SetTerms, n: int) -> GeneSpace:
 
     codes, samples = largest.codes, np.bincount(largest.codes)
     counts, of_level = np.unique(samples, return_inverse=True)
-    level_means, class_sizes = (segment_sum(basis.T, codes, largest.levels) / samples).T[codes], []
+    level_means = (segment_sum(basis.T, codes, largest.levels) / samples).T[codes]
     # The dense part takes in each class's share of itself, so that the term maps it into itself.
     shares = [
         new_directions(basis[:, :0], _cleaned(level_means * (of_level[codes] == c)[:, None]))

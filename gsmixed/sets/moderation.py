@@ -12,7 +12,7 @@ from gsmixed.arrays import Floats
 _COMPONENT_DF = 100.0  # of each component of the prior: no prediction is trusted more than this
 _STEP, _LOWEST, _HIGHEST = 0.3, -2.4, 7.0  # the components' log scales, about the prediction
 _PSEUDO_PROBLEMS = 1.0  # spread evenly over the components
-_ROUNDS = 60
+_ROUNDS = 50
 _FITTED_PROBLEMS = 2_000
 _PROBLEMS_PER_PREDICTOR = 4
 

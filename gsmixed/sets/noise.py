@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsmixed.arrays import Floats
+from gsmixed.engine.linalg import dot
 from gsmixed.engine.sandwich import Replication, Sandwich
 from gsmixed.sets.gene_scores import GeneScores, gene_scores
 
@@ -36,8 +37,8 @@ def sample_noise(
 
 def residual_variances(genes: GeneScores) -> Floats:
     """(rows,) relative variances of the whitened errors. Each gene counts alike."""
-    squares = genes.residuals**2
     free = 1 - (genes.shared.basis[0] ** 2).sum(axis=1).clip(max=1)
-    totals = squares.sum(axis=1)
-    shares = np.divide(free.sum(), totals, out=np.zeros_like(totals), where=totals > 0) @ squares
-    return genes.shared.error_variances((shares + _PSEUDO_GENES * free) / (len(squares) + _PSEUDO_GENES))
+    residuals, totals = genes.residuals, dot(genes.residuals, genes.residuals)
+    scales = np.divide(free.sum(), totals, out=np.zeros_like(totals), where=totals > 0)
+    shares = np.einsum("g,gi,gi->i", scales, residuals, residuals)
+    return genes.shared.error_variances((shares + _PSEUDO_GENES * free) / (len(totals) + _PSEUDO_GENES))

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import fdtrc, fdtri
 
 from gsmixed.arrays import Floats
+from gsmixed.engine.linalg import dot, flat, outer, symmetrised
 from gsmixed.engine.sandwich import Moments, box_df, unevenness
 from gsmixed.sets.gene_scores import GeneScores
 from gsmixed.sets.moderation import independent_problems, moderate
@@ -48,7 +49,8 @@ class _Part(NamedTuple):
 class _Pooled(NamedTuple):
     """Sets' means of their genes, each gene weighted by its information."""
 
-    mean: csr_array  # (sets, genes) turns scores into the mean estimate
+    members: csr_array
+    information: Floats  # summed over the genes
     estimate: Floats  # (sets, f)
     unit_scores: Floats  # (sets, units, f)
     genes: Floats  # how many equally informative genes the set is worth
@@ -87,22 +89,21 @@ def samples_part(genes: GeneScores, pooled: _Pooled, noise: SampleNoise) -> tupl
     """The sandwich of each set's mean profile: its own, and moderated by its genes, other visits and other sets."""
     variances = noise.by_row(genes.shared)
     moments = genes.shared.moments(genes.directions, variances)
-    equal = genes.shared.moments(genes.directions)
+    equal = genes.moments if len(genes.moments.df) == 1 else genes.shared.moments(genes.directions)
     covariance = pooled.unit_scores.mT @ pooled.unit_scores
     own = np.einsum("sff->s", covariance) * equal.share / moments.share
     own[~(pooled.noise > 1e-12 * own)] = np.nan  # copies of one gene say nothing of other sets
     if len(genes.moments.df) > 1:  # weights and missing cells cost df
-        kept = pooled.mean @ (genes.information * genes.moments.df) / equal.df
+        kept = pooled.members @ (genes.information * genes.moments.df) / pooled.information / equal.df
         moments = Moments(moments.share, moments.df * np.minimum(kept, 1), *moments[2:])
     uneven = unevenness(covariance, moments.apparent_concentration)
     df_num, df = box_df(moments, np.maximum(uneven, np.mean(np.nan_to_num(uneven))))
 
-    profiles = pooled.mean @ genes.residuals
-    (of_genes, _), (of_sets, other_df) = (
-        genes.shared.remainder(genes.directions, each.T[None]) for each in (genes.residuals, profiles)
-    )
-    about_mean = (pooled.mean.power(2) @ of_genes - of_sets / pooled.genes).clip(0) / (1 - 1 / pooled.genes)
-    floor = 1e-9 * np.mean(genes.residuals**2)
+    profiles = pooled.members @ genes.residuals / pooled.information[:, None]
+    remainder, other_df = genes.shared.remainder(genes.directions)
+    of_sets, of_genes = remainder(profiles), pooled.members @ remainder(genes.residuals) / pooled.information**2
+    about_mean = (of_genes - of_sets / pooled.genes).clip(0) / (1 - 1 / pooled.genes)
+    floor = 1e-9 * np.nanmean(pooled.noise)
     predictors = np.log(np.column_stack([of_sets + floor, about_mean + floor, pooled.genes]))
     dimensions = profiles.shape[1] - genes.shared.basis.shape[2]
     independent = independent_problems(profiles / np.sqrt(variances), dimensions)
@@ -126,23 +127,25 @@ def genes_part(pooled: _Pooled) -> _Part:
 def _pool(genes: GeneScores, members: csr_array) -> _Pooled:
     count, units, f = genes.unit_scores.shape
     information, by_unit = genes.information, genes.unit_scores.reshape(count, -1)
-    mean = csr_array(members / (members @ information)[:, None])
-    squared = mean.power(2)
-    estimate, unit_scores, evenness = mean @ genes.scores, mean @ by_unit, squared @ information**2
+    totals = members @ information
+
+    def summed(by_gene: Floats, power: int) -> Floats:
+        return np.asarray(((members @ by_gene).T / totals**power).T)
+
+    estimate, unit_scores, evenness = summed(genes.scores, 1), summed(by_unit, 1), summed(information**2, 2)
 
     def with_mean(scores: Floats, of_sets: Floats) -> Floats:
         """Σ information × score, less half of what the mean alone would give."""
-        if (information == 1).all():
-            return np.asarray(evenness[:, None] * of_sets / 2)
-        return np.asarray(squared @ (information[:, None] * scores) - evenness[:, None] * of_sets / 2)
+        half = evenness[:, None] * of_sets / 2
+        return half if (information == 1).all() else summed(information[:, None] * scores, 2) - half
 
-    products = (genes.scores[:, :, None] * genes.scores[:, None]).reshape(count, -1)
-    cross = estimate[:, :, None] * with_mean(genes.scores, estimate)[:, None]
-    scatter = (squared @ products).reshape(-1, f, f) - cross - cross.mT
-    noise = squared @ (by_unit**2).sum(axis=1) - 2 * (unit_scores * with_mean(by_unit, unit_scores)).sum(axis=1)
+    cross = outer(estimate, with_mean(genes.scores, estimate))
+    scatter = summed(flat(outer(genes.scores, genes.scores)), 2).reshape(-1, f, f) - symmetrised(cross)
+    noise = summed(dot(by_unit, by_unit), 2) - 2 * dot(unit_scores, with_mean(by_unit, unit_scores))
     unbiased = np.where(evenness < 1 - 1e-9, 1 / (1 - evenness), np.nan)
     return _Pooled(
-        mean,
+        members,
+        totals,
         estimate,
         unit_scores.reshape(-1, units, f),
         1 / evenness,

@@ -11,6 +11,9 @@ from gsmixed.batch.profiles import SetProfiles
 from gsmixed.engine.linalg import flat
 from gsmixed.engine.sandwich import ScoreCovariances, squared_norm
 
+# Set so that real residuals with flipped signs hold the size. What duplicates would need leaves them no power.
+_LIKENESS, _TRIPLICATES = 0.7, 0.19
+
 
 def analytic_pvalues(scores: SetProfiles, covariances: ScoreCovariances) -> Floats:
     """Each profile of `scores` is one of a gene's f estimates, followed by its units' scores.
@@ -46,7 +49,7 @@ def _sums(stack: Floats) -> Floats:
 def _dependence(between: Floats, by_unit: Floats, covariances: ScoreCovariances) -> Floats:
     """One over the number of independent genes that a set is worth, from how alike different units' scores are.
 
-    It errs upward by about its standard error.
+    It errs upward: by about its standard error, and by what chance likeness between a few replicates would add.
     """
     own = covariances.own[0]
     shapes = flat(own) / np.maximum(np.einsum("kff->k", own), 1e-300)[:, None]
@@ -62,4 +65,6 @@ def _dependence(between: Floats, by_unit: Floats, covariances: ScoreCovariances)
     from_fitting = np.minimum(from_fitting / paired, 0.9)  # residuals correlate by themselves
     pairs = paired * (working.sum() ** 2 - (working**2).sum()) / if_one_gene(working**2) / 2
     found = ((between / if_one_gene(by_unit) - from_fitting) / (1 - from_fitting)).clip(0)
-    return np.asarray(found + (1.3 * found + 0.25 * from_fitting) / np.sqrt(pairs))
+    inflation = np.einsum("kff->", own) / np.trace(covariances.true[0])
+    alike = _LIKENESS * np.minimum(from_fitting * inflation, _TRIPLICATES)
+    return np.asarray(found * (1 + 1.3 / pairs**0.5 + 0.4 / pairs**0.25) + 0.25 * from_fitting / pairs**0.5 + alike)

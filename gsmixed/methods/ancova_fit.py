@@ -19,7 +19,7 @@ from gsmixed.sets.gene_scores import GeneScores, gene_scores
 from gsmixed.sets.noise import SampleNoise
 
 _SWEEPS = 200
-_SLACK = 1.2  # by which a permutation's p-value may undercut the analytic one
+_SLACK = 1.1  # by which a permutation's p-value may undercut the analytic one
 _EVEN = 1.05  # the ratio of the units' largest influence to their smallest, up to which a design is balanced
 
 

@@ -17,7 +17,7 @@ from gsmixed.sets.moderation import independent_problems, moderate
 from gsmixed.sets.noise import SampleNoise
 
 MOST_BORROWED = 0.02  # by which moderation can lower a p-value
-_TRUST = 0.3  # real sets' variances move together more than normal ones of the same correlation would
+_TRUST = 0.2  # real sets' variances move together more than normal ones of the same correlation would
 _LEAST_SHARE = 0.6  # of the variance that the other residuals imply
 
 

@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import inputs
 import numpy as np
 import pandas as pd
 import peer
@@ -15,7 +16,7 @@ from size import rates
 
 import gsmixed as gs
 
-RESPONDING = 4  # every so many genes
+RESPONDING = 2  # every so many genes
 
 
 def designs():
@@ -48,18 +49,23 @@ def simulate(samples: pd.DataFrame, effect, covariance: np.ndarray, count: int) 
     return gs.Study(pd.DataFrame(values).rename(index="g{}".format), samples, subject="subject")
 
 
+def first_genes(study: gs.Study, count: int) -> gs.Study:
+    return inputs.changed(study, study.expression[:count])
+
+
 def power(options) -> None:
     print("% of null genes; of responding ones, at 5% and 0.1%", "gsmixed", *options.peers, sep=" | ")
     for name, samples, formula, effect, covariance, bar in designs():
         study = simulate(samples, effect, covariance, options.genes)
-        ours = gs.gene_tests(study, formula).table.loc[study.expression.index]
-        tables = [ours, *(peer.gene_peer(each, study, formula, bar=bar) for each in options.peers)]
-        responding, found = np.arange(options.genes) % RESPONDING == 0, [each["pvalue"].to_numpy() for each in tables]
+        some = first_genes(study, options.peer_genes or options.genes)
+        ours = gs.gene_tests(study, formula).table.loc[some.expression.index]
+        tables = [ours, *(peer.gene_peer(each, some, formula, bar=bar) for each in options.peers)]
+        responding, found = np.arange(len(ours)) % RESPONDING == 0, [each["pvalue"].to_numpy() for each in tables]
         print(name, *(f"{rates(p[~responding])}; {rates(p[responding])}" for p in found), sep=" | ", flush=True)
 
 
 def speed(options) -> None:
-    """From counts, in 12 subjects at 5 visits. dream gets 200 of the genes, with their weights."""
+    """From counts, in 12 subjects at 5 visits."""
     rng, samples, formula = np.random.default_rng(0), trial(6, 6, 5).rename(index="s{}".format), "~ arm * time"
     means = rng.lognormal(5, 1, (options.genes, 1)) * rng.lognormal(0, 0.3, (options.genes, 12)).repeat(5, axis=1)
     reads = rng.poisson(means * rng.gamma(20, 1 / 20, means.shape))
@@ -78,16 +84,18 @@ def speed(options) -> None:
         weighted = time.perf_counter()
         gs.gene_tests(study, formula)
         print(f"{call} call: from_counts {weighted - started:.2f} s, gene_tests {time.perf_counter() - weighted:.2f} s")
+    some = first_genes(study, options.peer_genes or options.genes)
     for name in options.peers:
-        some = gs.Study(study.expression[:200], samples, weights=study.weights[:200]) if name == "dream" else study
-        found = peer.gene_peer(name, some, formula, bar="(1 | subject)", counts=counts if name == "voomLmFit" else None)
+        raw = counts.loc[some.expression.index] if name == "voomLmFit" else None
+        found = peer.gene_peer(name, some, formula, bar="(1 | subject)", counts=raw)
         print(f"{name}: {found['seconds'].iloc[0] * options.genes / len(found):.1f} s", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["power", "speed"])
-    parser.add_argument("--genes", type=int, default=2000)
+    parser.add_argument("--genes", type=int, default=20_000)
+    parser.add_argument("--peer-genes", type=int, help="compare on this many; the peers' times are scaled up to all")
     parser.add_argument("--peers", nargs="*", default=[], choices=["limma", "limma, blocks", "voomLmFit", "dream"])
     options = parser.parse_args()
     (power if options.what == "power" else speed)(options)

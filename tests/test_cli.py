@@ -112,3 +112,18 @@ def test_ctrl_c_ends_with_one_line_and_no_output(folder, delay):
         assert process.communicate()[1].strip() == "gsmixed: Interrupted."
     assert process.returncode == 130
     assert not list(folder.glob("*never*"))
+
+
+def test_genes_and_competitive_save_the_apis_tables(folder):
+    more = ["--shares-out", "shares.tsv", *EXTRAS[2:], "--report", "genes.html", "--fold-change", "1.1"]
+    commands = {"genes": [*FILES[:4], *more], "competitive": [*FILES, "--effect", "size"]}
+    results = {
+        "genes": gs.gene_tests(independent(), "~ time", fold_change=1.1),
+        "competitive": gs.competitive(independent(), SETS, "~ time", effect="size"),
+    }
+    for name, arguments in commands.items():
+        finished = run(folder, name, *arguments, "--formula", "~ time", "--out", "table.tsv")
+        assert (finished.returncode, finished.stderr) == (0, "")
+        assert_allclose(pd.read_csv(folder / "table.tsv", sep="\t")["pvalue"], results[name].table["pvalue"], rtol=1e-6)
+    assert_allclose(pd.read_csv(folder / "shares.tsv", sep="\t", index_col=0).sum(axis=1), 1)
+    assert "Which genes" in (folder / "genes.html").read_text()

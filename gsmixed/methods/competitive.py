@@ -26,6 +26,7 @@ from gsmixed.methods.scaling import scaled_cells
 from gsmixed.methods.statements import Statements
 from gsmixed.sets import competition
 from gsmixed.sets.gene_scores import GeneScores, gene_scores
+from gsmixed.sets.noise import SampleNoise, sample_noise
 from gsmixed.study import Study
 
 Effect = Literal["direction", "size"]
@@ -62,9 +63,16 @@ def competitive(
     study, coder, hypothesis, _ = question = ask(study, typed, test)
     model = gene_model(question, typed)
     units, cells = model.units(), scaled_cells(study, model.rows, scale=True)
-    scores = gene_scores(*cells, hypothesis.untested, hypothesis.tested, model.replication(units))
+    design = (hypothesis.untested, hypothesis.tested, model.replication(units))
+    noise = sample_noise(*question.noise_cells(), *design) if effect == "direction" else None
+    sample_weights = None if noise is None else noise.weights
+    scores = gene_scores(*cells, *design, sample_weights)
     places = np.searchsorted(model.rows, membership.study_rows)
-    columns = (_direction if effect == "direction" else _size)(model, scores, membership, places)
+    columns = (
+        _size(model, scores, membership, places)
+        if noise is None
+        else _direction(model, scores, membership, places, noise)
+    )
 
     crowded = len(model.rows) - membership.sizes < FEWEST_OTHERS
     columns["pvalue"][crowded] = np.nan
@@ -86,12 +94,12 @@ def competitive(
     )
     analysis.warn()
     result = SetResult(analysis, set_table(membership, columns, adjust))
-    sentences = [f"Each gene was fitted with the model {model.formula}.", *_SENTENCES[effect]]
-    filled = [text.format(tested=hypothesis.label, units=units.description) for text in sentences[1:]]
+    sentences = [f"Each gene was fitted with the model {model.formula}."]
+    sentences += [text.format(tested=hypothesis.label, units=units.description) for text in _SENTENCES[effect]]
     notes = [
         f"Sets were compared with all {len(model.rows):,} genes. Errors were measured between {units.description}."
     ]
-    Statements(question, [sentences[0], *filled], notes).add_to(result)
+    Statements(question, sentences, notes, None, sample_weights).add_to(result)
     return result
 
 
@@ -111,14 +119,16 @@ _SENTENCES = {
 }
 
 
-def _direction(model: GeneModel, scores: GeneScores, membership: Membership, places: Indices) -> dict[str, Any]:
+def _direction(
+    model: GeneModel, scores: GeneScores, membership: Membership, places: Indices, noise: SampleNoise
+) -> dict[str, Any]:
     hypothesis, units = model.question.hypothesis, model.units()
     genes, typical_sd = competition.standardised(scores)
     if genes.information.sum() < 2:
         return Outcome(*np.full((6, len(membership.sizes)), np.nan))._asdict()
     members = membership_matrix(membership.rows, membership.sizes, len(places))
     genes = competition.without_shared_noise(competition.centred(genes))
-    tests = competition.mean_tests(genes, places, membership.signs, members, model.noise(units))
+    tests = competition.mean_tests(genes, places, membership.signs, members, noise)
     unit, df = typical_sd / scores.scale, np.minimum(tests.df, model.most_df(hypothesis, units) * tests.df_num)
     return Outcome.of(
         hypothesis, unit * tests.estimate[:, 0], unit**2 * tests.variance, tests.f, tests.df_num, df

@@ -53,10 +53,12 @@ class GeneResult(Result):
         expression, labels = self._model.question.study.expression, self._model.question.study.labels
         table = pd.DataFrame(outcome._asdict(), self.tested_genes)
         table["padj"] = adjust_pvalues(outcome.pvalue, adjust)
-        status = pd.Series(np.where(np.isnan(outcome.pvalue), "too few samples have a value", "ok"), self.tested_genes)
         table = table.reindex(genes := expression.index.rename("gene"))
         table["mean"], table["n"] = expression.mean(axis=1), expression.count(axis=1)
-        table["status"] = status.reindex(genes, fill_value="it never varies")
+        reasons = np.where(
+            genes.isin(self.tested_genes) | (table["n"] < 2), "too few samples have a value", "it never varies"
+        )
+        table["status"] = np.where(table["pvalue"].isna(), reasons, "ok")
         if (labels.to_numpy() != genes.to_numpy()).any():
             table.insert(0, "label", labels)
         return table.take(np.lexsort((-table["stat"].abs(), table["pvalue"])))

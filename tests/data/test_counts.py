@@ -40,3 +40,17 @@ def test_what_is_not_counts_is_refused(table, message):
 def test_negative_weights_are_refused():
     with pytest.raises(gs.InputError, match="negative weights"):
         gs.Study(independent().expression, independent().samples, weights=-independent().expression)
+
+
+def test_weights_are_those_of_the_noise_within_subjects():
+    rng = np.random.default_rng(0)
+    samples = pd.DataFrame({"subject": np.repeat([*"abcdefgh"], 4), "time": [0, 1, 2, 3] * 8})
+    means = rng.lognormal(6, 1, (1000, 1)) * rng.lognormal(0, 0.7, (1000, 8)).repeat(4, axis=1)
+    reads = pd.DataFrame(rng.poisson(means * rng.gamma(50, 1 / 50, means.shape)))
+    study = gs.Study.from_counts(reads, samples, formula="~ time")
+    true = np.log(2) ** 2 / (1 / 50 + 1 / means[study.expression.index.astype(int)])
+    assert np.median(np.abs(np.log(study.weights / true))) < 0.15
+    fixed, independent_too = (
+        gs.Study.from_counts(reads, samples, formula="~ subject + time", subject=name) for name in ("subject", False)
+    )
+    assert_allclose(fixed.weights, independent_too.weights)

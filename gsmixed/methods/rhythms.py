@@ -67,6 +67,12 @@ class Wave(NamedTuple):
         return Interval(size, lower * self.evident, size + margin)
 
     @property
+    def faintness(self) -> Floats:
+        """1 for an amplitude that may be all noise, falling quickly to 0 for a clear one."""
+        size, _, upper = self.amplitude
+        return np.asarray(((upper - size) / np.maximum(size, upper - size)) ** 4)
+
+    @property
     def peak(self) -> Interval:
         """Fieller's interval, in radians: the tangents from 0 to the ellipse. Failing those, the whole cycle."""
         across, along = (_form(each, self.margin, each) for each in (self.onward, self.outward))
@@ -186,23 +192,27 @@ def _changes(wave: Wave, first: Wave, outcomes: list[Outcome], period: float) ->
 
     # Where either rhythm may be noise, its direction is unknown, and so is the sign of the correlation.
     both = wave.evident & first.evident
-    amplitude = _difference(wave.amplitude, first.amplitude, both * correlation(wave.outward, first.outward))
-    shift, lower, upper = _difference(wave.peak, first.peak, both * correlation(wave.onward, first.onward))
+    of_sizes, of_angles = both * correlation(wave.outward, first.outward), both * correlation(wave.onward, first.onward)
+    # Noise inflates a faint amplitude. That is a bias, which adds to the other's error in full.
+    below, above = ((1 - each.faintness) * of_sizes - each.faintness for each in (wave, first))
+    amplitude = _difference(wave.amplitude, first.amplitude, below, above)
+    shift, lower, upper = _difference(wave.peak, first.peak, of_angles, of_angles)
     nearest = (shift + np.pi) % (2 * np.pi) - np.pi
     peak = Interval(nearest, nearest - (shift - lower).clip(max=np.pi), nearest + (upper - shift).clip(max=np.pi))
     changes = amplitude.columns("amplitude_change") | peak.columns("peak_change", period / (2 * np.pi))
     return changes | {"pvalue_change": joint.pvalue}
 
 
-def _difference(left: Interval, right: Interval, correlation: Floats) -> Interval:
+def _difference(left: Interval, right: Interval, correlation_below: Floats, correlation_above: Floats) -> Interval:
     """Each end combines the two margins that point its way, so that lopsided intervals stay so."""
 
-    def combined(one: Floats, other: Floats) -> Floats:
+    def combined(one: Floats, other: Floats, correlation: Floats) -> Floats:
         return np.sqrt(one**2 + other**2 - 2 * correlation * one * other)
 
     change = left.estimate - right.estimate
-    below = combined(left.estimate - left.lower, right.upper - right.estimate)
-    return Interval(change, change - below, change + combined(left.upper - left.estimate, right.estimate - right.lower))
+    below = combined(left.estimate - left.lower, right.upper - right.estimate, correlation_below)
+    above = combined(left.upper - left.estimate, right.estimate - right.lower, correlation_above)
+    return Interval(change, change - below, change + above)
 
 
 def _form(left: Floats, matrices: Floats, right: Floats) -> Floats:

@@ -149,7 +149,9 @@ def _labels(obs: pd.DataFrame, columns: list[str]) -> tuple[Indices, list[str]]:
         if not isinstance(name, str) or name.lower() not in map(str.lower, map(str, obs.columns)):
             raise InputError(f"The cells have no column {name!r}. Choose from {examples(obs.columns, 30)}.")
     keys = [column(obs, name, complete=False) for name in columns]
-    groups = obs.groupby([key.mask(key.isin([""])).array for key in keys], observed=True)
+    groups = pd.Series(np.arange(len(obs))).groupby(
+        [key.mask(key.isin([""])).reset_index(drop=True) for key in keys], observed=True
+    )
     names = ["_".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in groups.size().index]
     if len(set(names)) < len(names):
         raise InputError(f"Different values of {examples(columns)} join to one name. Make a column of sample names.")

@@ -14,7 +14,10 @@ from anndata.io import sparse_dataset, write_elem
 from scipy.sparse import csr_matrix
 
 CELLS, GENES, BLOCK = 1_000_000, 20_000, 20_000
-REPORT = "; import resource as r; u = r.getrusage(0); print(f'{u.ru_utime + u.ru_stime:.1f} CPU s, {u.ru_maxrss / 1e6:.2f} GB')"
+REPORT = """
+import resource
+used = resource.getrusage(resource.RUSAGE_SELF)
+print(f"{used.ru_utime + used.ru_stime:.1f} CPU s, {used.ru_maxrss / 1e6:.2f} GB")"""
 RUNS = {
     "pseudobulk": "import gsmixed as gs; gs.pseudobulk(path, sample=['donor', 'time'], by='type', formula='~ time')",
     "load and sum": "import anndata, numpy as np, scipy.sparse as sp; a = anndata.read_h5ad(path); "
@@ -28,7 +31,9 @@ def write(path):
     rng = np.random.default_rng(0)
     level = rng.lognormal(0, 1.2, GENES)
     genes = rng.choice(GENES, (BLOCK, 530), p=level / level.sum()).ravel()
-    block = csr_matrix((rng.geometric(0.4, genes.size).astype("f4"), (np.arange(BLOCK).repeat(530), genes)), (BLOCK, GENES))
+    block = csr_matrix(
+        (rng.geometric(0.4, genes.size).astype("f4"), (np.arange(BLOCK).repeat(530), genes)), (BLOCK, GENES)
+    )
     labels = {name: pd.Categorical(rng.integers(count, size=CELLS)) for name, count in (("donor", 20), ("type", 12))}
     obs = pd.DataFrame(labels | {"time": rng.integers(4, size=CELLS)}).rename(index=str)
     with h5py.File(path, "w") as file:

@@ -2,8 +2,10 @@
 
 from functools import cache
 
+import anndata
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 import gsmixed as gs
 
@@ -65,3 +67,22 @@ def counts():
     means[:40, 5:] *= 6
     reads = rng.poisson(means * rng.gamma(15, 1 / 15, means.shape))
     return pd.DataFrame(reads, [f"g{i}" for i in range(400)], [f"s{i}" for i in range(10)])
+
+
+@cache
+def cells():
+    """Six donors, at rest and stimulated. 20 genes rise in T cells alone. B cells are few in one, NK in most."""
+    rng = np.random.default_rng(0)
+    rows, means, level = [], [], rng.lognormal(0, 0.7, 200)
+    for donor in range(6):
+        for state in ("rest", "stim"):
+            own = level * rng.lognormal(0, 0.1, 200)
+            for kind, count in {"T": rng.integers(20, 90), "B": 30 if donor else 4, "NK": 15 * (donor == 1)}.items():
+                rows += [(f"d{donor}", state, kind)] * count
+                means += [own * np.where(np.arange(200) < 20, 3 if (kind, state) == ("T", "stim") else 1, 1)] * count
+    order = rng.permutation(len(rows))
+    obs = pd.DataFrame(np.array(rows)[order], [f"cell{i}" for i in order], ["donor", "state", "type"])
+    counts = sparse.csr_matrix(rng.poisson(np.array(means)[order] / 2).astype(np.uint8))
+    return anndata.AnnData(
+        counts, obs.assign(depth=rng.random(len(obs))), pd.DataFrame(index=[f"g{number}" for number in range(200)])
+    )

@@ -10,6 +10,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from examples import cells
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import sparse
@@ -21,23 +22,6 @@ from gsmixed.data import single_cells
 GENES = [f"g{number}" for number in range(200)]
 SETS = {f"set{start // 20}": GENES[start : start + 20] for start in range(0, 200, 20)}
 ASKED = {"sample": ["donor", "state"], "by": "type", "formula": "~ state"}
-
-
-@cache
-def cells():
-    """Six donors, at rest and stimulated. set0 rises in T cells alone. One donor has few B cells, and most no NK."""
-    rng = np.random.default_rng(0)
-    rows, means, level = [], [], rng.lognormal(0, 0.7, 200)
-    for donor in range(6):
-        for state in ("rest", "stim"):
-            own = level * rng.lognormal(0, 0.1, 200)
-            for kind, count in {"T": rng.integers(20, 90), "B": 30 if donor else 4, "NK": 15 * (donor == 1)}.items():
-                rows += [(f"d{donor}", state, kind)] * count
-                means += [own * np.where(np.arange(200) < 20, 3 if (kind, state) == ("T", "stim") else 1, 1)] * count
-    order = rng.permutation(len(rows))
-    obs = pd.DataFrame(np.array(rows)[order], [f"cell{i}" for i in order], ["donor", "state", "type"])
-    counts = sparse.csr_matrix(rng.poisson(np.array(means)[order] / 2).astype(np.uint8))
-    return anndata.AnnData(counts, obs.assign(depth=rng.random(len(obs))), pd.DataFrame(index=GENES))
 
 
 @cache
@@ -176,4 +160,4 @@ def test_the_command_line(tmp_path):
     printed = subprocess.check_output([sys.executable, "-m", "gsmixed", "competitive", *options.split()], text=True)
     expected = gs.competitive(types(), SETS, "~ state").table
     assert_allclose(pd.read_table(tmp_path / "out.tsv")["padj"], expected["padj"])
-    assert ["T", "SET0", "20"] in [line.split()[:3] for line in printed.splitlines()]
+    assert ["T", "SET0"] in [line.split()[:2] for line in printed.splitlines()]

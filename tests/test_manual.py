@@ -4,11 +4,12 @@ import os
 import re
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 
 import nbformat
 import pytest
-from examples import independent, some_sets
+from examples import cells, independent, some_sets
 from matplotlib import pyplot
 from nbclient import NotebookClient
 
@@ -26,6 +27,10 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     independent().expression.to_csv("expression.tsv", sep="\t")
     independent().samples.to_csv("samples.tsv", sep="\t")
     Path("sets.gmt").write_text("".join("\t".join([name, "", *genes]) + "\n" for name, genes in some_sets(9).items()))
+    if "cells.h5ad" in "".join(PAGES[page]):
+        named = cells().copy()
+        named.var_names = list(dict.fromkeys([*chain(*some_sets(9).values()), *independent().expression.index]))[:200]
+        named.write_h5ad("cells.h5ad")
     namespace = {}
     for block in PAGES[page]:
         exec(block, namespace)

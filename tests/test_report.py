@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from examples import counts, whole
+from examples import cells, counts, whole
 from numpy.testing import assert_allclose
 from playwright.sync_api import expect, sync_playwright
 from shown import GENES, HOSTILE, NOISY, ODD_GENE, SETS, TREATED, UP, ancova, mixed, trial, unpaired
@@ -305,6 +305,21 @@ def test_cell_types_share_a_page_and_an_adjustment(opened):
         expect(page.locator("#sets td:first-child a").first).to_have_text(results["T"].table.index[0])
         file = pd.read_csv(saved(page, page.get_by_text("Save TSV")), sep="\t")
         assert_allclose(file["padj"], table.loc["T", "padj"])
+
+
+@pytest.mark.parametrize("method", ["mixed_model", "competitive", "gene_tests"])
+def test_a_method_over_cell_types_has_one_page(opened, method):
+    types = gs.pseudobulk(cells(), sample=["donor", "state"], by="type")
+    sets = {f"set{start}": [f"g{number}" for number in range(start, start + 20)] for start in range(0, 200, 20)}
+    result = getattr(gs, method)(types, *[sets] * (method != "gene_tests"), "~ state")
+    with opened(result) as page:
+        assert f"{(result['T'].table['padj'] <= 0.05).sum()} in T. There is no result for NK" in page.inner_text(
+            "#across"
+        )
+        page.select_option("#type", "T")
+        page.fill("#search", "g1")
+        for view in VIEWS:
+            visit(page, view=view)
 
 
 def test_a_result_may_have_genes_and_no_sets(opened):

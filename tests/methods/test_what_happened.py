@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
-from scipy.stats import false_discovery_control
+from scipy.stats import false_discovery_control, ttest_ind
 
 import gsmixed as gs
 
@@ -61,16 +61,14 @@ def test_the_data_single_out_a_short_list(formula):
     table, genes = mixed(formula).table, mixed(formula).genes("few")
     assert set(genes.index[genes["driver"]]) == set(table.loc["few", "drivers"].split(", ")) == {"g20", "g21", "g22"}
     assert table.loc["apart", ["direction", "n_drivers"]].tolist() == ["both", 0]
-    assert (table["n_responding"].filter(like="null") > 0).mean() < 0.12
     assert_allclose(genes["padj"], false_discovery_control(genes["pvalue"]))
     every = mixed(formula).genes()
+    assert 0.03 < (every.loc[NAMES[4:], "pvalue"] < 0.05).mean() < 0.065
     counts = every.assign(responds=every["padj"] <= 0.05).groupby("set")[["responds", "driver"]].sum()
     assert_allclose(counts.loc[table.index], table[["n_responding", "n_drivers"]])
 
 
 def test_a_genes_own_test_is_the_t_test_of_its_subjects_slopes():
-    from scipy.stats import ttest_ind
-
     slopes = np.polyfit([0, 6, 12, 18], trial().expression.loc["g30"].to_numpy().reshape(16, 4).T, 1)[0]
     expected = [slopes[8:].mean() - slopes[:8].mean(), *ttest_ind(slopes[8:], slopes[:8])]
     assert_allclose(

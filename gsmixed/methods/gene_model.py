@@ -27,6 +27,7 @@ from gsmixed.sets.gene_scores import gene_scores
 from gsmixed.sets.noise import SampleNoise, residual_variances
 
 _CONSENSUS_GENES = 400
+_UNTRIMMED = 0.9  # of the genes: the others, which may have almost no residual variance, count as the largest of these
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class GeneModel:
 
     @cached_property
     def consensus(self) -> list[Floats] | None:
-        """Each term's (k, k) root of the genes' mean share of variance, relative to the residual's."""
+        """Each term's (k, k) root of the genes' mean covariance, relative to the residual variance."""
         if not self.effects:
             return None
         study = self.question.study
@@ -87,8 +88,9 @@ class GeneModel:
         if not fit.converged.any():
             return None
         covariances = [each[fit.converged] for each in self.relative_covariances(fit)]
-        residual_share = 1 / (1 + self.mean_variances(covariances).sum(axis=0))
-        spectra = [np.linalg.eigh(np.average(each, axis=0, weights=residual_share)) for each in covariances]
+        totals = 1 + self.mean_variances(covariances).sum(axis=0)
+        kept = np.minimum(np.quantile(totals, _UNTRIMMED) / totals, 1)[:, None, None]
+        spectra = [np.linalg.eigh((kept * each).mean(axis=0)) for each in covariances]
         return [vectors * np.sqrt(values.clip(0)) for values, vectors in spectra]
 
     def replication(self, units: Units) -> Replication:

@@ -14,7 +14,7 @@ from gsmixed.data.formats import read_h5ad, reading_h5ad
 from gsmixed.errors import InputError, examples
 
 MAX_SUMS = 500_000_000
-_SLICE = 2**23  # stored values
+_SLICE = 2**21  # stored values
 _HIGHEST_LOG = 30
 
 
@@ -78,7 +78,7 @@ def sum_cells(cells: SingleCells, codes: Indices, count: int) -> Floats:
             f"{count:,} profiles of {len(cells.var):,} genes are over the limit of {MAX_SUMS:,} values. "
             "Use coarser cell types, or a few at a time."
         )
-    sums, totals = np.zeros((count, len(cells.var))), np.zeros(len(codes))
+    sums, totals = np.zeros((count + 1, len(cells.var))), np.zeros(len(codes))  # the last row is for code -1
     highest, whole = 0.0, True
     for rows, columns in _slices(cells.matrix):
         block = cells.matrix[rows] if columns == slice(None) else cells.matrix[:, columns]
@@ -89,16 +89,26 @@ def sum_cells(cells: SingleCells, codes: Indices, count: int) -> Floats:
         whole = whole and (values.dtype.kind in "biu" or np.array_equal(values, np.rint(values)))
         if values.dtype.kind == "f":
             totals[rows] += block @ np.ones(block.shape[1], values.dtype)
-        kept = np.flatnonzero(codes[rows] >= 0)
-        present, places = np.unique(codes[rows][kept], return_inverse=True)
-        indicator = csr_array((np.ones(len(kept)), (places, kept)), shape=(len(present), block.shape[0]))
-        summed = indicator.asformat(getattr(block, "format", "csr")) @ block
-        sums[present, columns] += summed.toarray() if hasattr(summed, "format") else summed
+        _add(sums, block, codes[rows], columns.start or 0)
     if not whole and highest < _HIGHEST_LOG:
         raise _not_counts(cells, f"they are fractions below {_HIGHEST_LOG}, as logs are")
     if not whole and np.ptp(totals[totals > 0]) < 1e-3 * totals.max():
         raise _not_counts(cells, "every cell has the same total, so they were normalised")
-    return sums
+    return sums[:-1]
+
+
+def _add(sums: Floats, block: Any, codes: Indices, first_gene: int) -> None:
+    """In place. Scattering stored values is several times faster than a product of sparse matrices."""
+    if isinstance(block, np.ndarray):
+        present, places = np.unique(codes, return_inverse=True)
+        sums[present] += csr_array((np.ones(len(codes)), (places, np.arange(len(codes))))) @ block
+        return
+    starts, lengths = codes % len(sums) * sums.shape[1], np.diff(block.indptr)
+    if block.format == "csr":
+        places = starts.repeat(lengths) + block.indices
+    else:
+        places = starts[block.indices] + (first_gene + np.arange(block.shape[1])).repeat(lengths)
+    np.add.at(sums.ravel(), places, block.data.astype(float))
 
 
 def _slices(matrix: Any) -> Iterator[tuple[slice, slice]]:

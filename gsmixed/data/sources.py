@@ -48,6 +48,10 @@ def read_experiment(
 
 def _read_bundle(source: ExpressionSource, layer: str | None, log: Log) -> Bundle:
     if is_path(source) and extension(source) == ".h5ad":
+        from gsmixed.data.single_cells import open_cells
+
+        with open_cells(source, layer) as cells:  # before a million cells are loaded
+            formats.check_sample_count(len(cells.obs))
         return formats.from_anndata(formats.read_h5ad(source), layer)
     if not isinstance(source, pd.DataFrame) and hasattr(source, "obs"):
         return formats.from_anndata(source, layer)

@@ -159,4 +159,5 @@ def _curve(name: str, text: str, node: ast.Call, samples: pd.DataFrame) -> Facto
     names = [f"{text}[{number + 1}]" for number in range(basis(read(None)[:1, 0]).shape[1])]
     period = basis.period if isinstance(basis, Rhythm) else None
     names = [f"{text}[cos]", f"{text}[sin]"] if period else names
-    return Factor(text, 1, tuple(used), names, lambda points: basis(read(points)[:, 0]), period=period)
+    base = f"rhythm({ast.unparse(variable)}, {period})" if period else text  # however the period is written
+    return Factor(base, 1, tuple(used), names, lambda points: basis(read(points)[:, 0]), period=period)

@@ -118,9 +118,9 @@ def mixed_model(
             settings["failed refits, counted against their sets"] = failed
         adjusted = family if adjust == "maxt" else adjust
     genes = gene_effects(fit.batch, hypothesis, membership, outcome.estimate)
-    responding = responders(hypothesis, scores, membership)
+    responding = responders(hypothesis, scores, membership, outcome)
     if len(hypothesis.contrasts) == 1:
-        signs = np.sign(outcome.estimate) * ~responding.cancel(membership.sizes)
+        signs = np.sign(outcome.estimate) * ~responding.apart
         columns["direction"] = in_words(signs, np.abs(outcome.estimate) >= 0)
     columns |= {
         "reml": fit.batch.fit.criterion + hypothesis.columns.log_volume,

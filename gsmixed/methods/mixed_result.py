@@ -34,16 +34,16 @@ class MixedModelResult(SetResult):
     ) -> None:
         self._fit, self._genes, self._responders = fit, genes, responders
         super().__init__(analysis, table)
-        if cancelling := int(responders.cancel(self._membership.sizes).sum()):
+        if cancelling := int(responders.apart.sum()):
             self.notes.append(
-                f"In {counted(cancelling, 'set')}, genes respond but largely cancel in the mean, which this model "
+                f"In {counted(cancelling, 'set')}, genes respond but partly cancel in the mean, which this model "
                 "tests: their direction is 'both'. competitive(..., effect='size') and global_ancova test such sets."
             )
         self._hypothesis, self._coder = analysis.hypothesis, analysis.coder
 
     def _largest_effects(self) -> dict[str, Any]:
         columns = super()._largest_effects()
-        columns["direction"][self._responders.cancel(self._membership.sizes)] = "both"
+        columns["direction"][self._responders.apart] = "both"
         return columns | {"estimate": columns["largest_effect"]}
 
     def _test_means(self, hypotheses: Sequence[Hypothesis]) -> list[Outcome]:

@@ -14,7 +14,8 @@ from gsmixed.sets.gene_scores import GeneScores
 
 FALSE_DISCOVERIES = 0.05  # the rate within a set
 _STANDING_OUT = 2.0  # times the mean size of effect among a set's genes
-_MOST_CANCELLED, _FEWEST_RESPONDING = 0.5, 0.1  # shares, of the genes' movement and of the genes
+_FEWEST_RESPONDING = 0.1  # of a set's genes
+_MOST_CANCELLED, _MOST_CANCELLED_IF_FOUND = 1 / 3, 2 / 3  # as when they move apart five to one, and two to one
 
 
 def gene_outcomes(hypothesis: Hypothesis, scores: GeneScores) -> Outcome:
@@ -31,13 +32,10 @@ class Responders(NamedTuple):
     n_drivers: Indices
     n_responding: Indices
     cancelled: Floats  # the share of the responding genes' movement that their mean loses
-
-    def cancel(self, sizes: Indices) -> NDArray[np.bool_]:
-        enough = self.n_responding >= np.maximum(_FEWEST_RESPONDING * sizes, 2)
-        return np.asarray(enough & (self.cancelled > _MOST_CANCELLED))
+    apart: NDArray[np.bool_]  # whether that is enough for the mean to mislead
 
 
-def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membership) -> Responders:
+def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membership, of_means: Outcome) -> Responders:
     """A gene responds if its test survives adjustment in the set. A driver also has twice the set's usual effect."""
     genes, count = gene_outcomes(hypothesis, scores), len(membership.sizes)
     places, owners = _discoveries(genes.pvalue, membership)
@@ -49,6 +47,8 @@ def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membershi
     responding = membership_matrix(rows, n_responding, len(effects))
     movement = np.where(n_responding > 0, responding @ sizes, np.nan)
     cancelled = np.nan_to_num(1 - np.linalg.norm(responding @ effects, axis=1) / movement).round(12).clip(0)
+    most = np.where(of_means.pvalue <= FALSE_DISCOVERIES, _MOST_CANCELLED_IF_FOUND, _MOST_CANCELLED)
+    apart = (cancelled > most) & (n_responding >= _FEWEST_RESPONDING * membership.sizes)
 
     members = membership_matrix(membership.rows, membership.sizes, len(effects))
     f = genes.stat**2 if effects.shape[1] == 1 else genes.stat
@@ -56,7 +56,7 @@ def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membershi
     usual = (members @ beyond_noise) / membership.sizes
     beyond = np.flatnonzero(beyond_noise[rows] > _STANDING_OUT * usual[owners])
     drivers = places[beyond[np.lexsort((-sizes[rows[beyond]], owners[beyond]))]]
-    return Responders(genes, drivers, np.bincount(owners[beyond], minlength=count), n_responding, cancelled)
+    return Responders(genes, drivers, np.bincount(owners[beyond], minlength=count), n_responding, cancelled, apart)
 
 
 def _discoveries(pvalues: Floats, membership: Membership) -> tuple[Indices, Indices]:

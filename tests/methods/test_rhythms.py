@@ -62,7 +62,7 @@ def test_a_set_whose_genes_peak_at_different_times_is_found():
     assert mixed.row("clock")["pvalue"] > 0.5
     assert mixed.table.index[mixed.table["direction"] == "both"].tolist() == ["clock"]
     assert (mixed.row("clock")["n_responding"], mixed.row("clock")["cancelled"].round(1)) == (12, 1)
-    assert "In 1 set, genes respond but largely cancel" in mixed.summary()
+    assert "In 1 set, genes respond but partly cancel" in mixed.summary()
 
 
 @pytest.mark.parametrize("design", DESIGNS)

@@ -28,7 +28,8 @@ by_dream <- function() {
   variancePartition::eBayes(fit)$p.value[, last][rownames(expression)]
 }
 
-started <- proc.time()[["elapsed"]]
+cpu_seconds <- function() sum(proc.time()[c("user.self", "sys.self")])
+started <- cpu_seconds()
 pvalue <- switch(method,
   "camera" = competing(0.01),
   "camera, estimated" = competing(NA),
@@ -37,4 +38,4 @@ pvalue <- switch(method,
   "voomLmFit" = moderated(suppressMessages(voomLmFit(calcNormFactors(DGEList(expression)), design, block = block))),
   "dream" = by_dream()
 )
-save_results(data.frame(set = seq_along(pvalue) - 1, pvalue, seconds = proc.time()[["elapsed"]] - started))
+save_results(data.frame(set = seq_along(pvalue) - 1, pvalue, seconds = cpu_seconds() - started))

@@ -1,6 +1,7 @@
 """`gene_tests` beside limma, voomLmFit and dream: size and power on simulated studies, or speed. Needs R."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -65,7 +66,7 @@ def power(options) -> None:
 
 
 def speed(options) -> None:
-    """From counts, in 12 subjects at 5 visits."""
+    """CPU time from counts, in 12 subjects at 5 visits."""
     rng, samples, formula = np.random.default_rng(0), trial(6, 6, 5).rename(index="s{}".format), "~ arm * time"
     means = rng.lognormal(5, 1, (options.genes, 1)) * rng.lognormal(0, 0.3, (options.genes, 12)).repeat(5, axis=1)
     reads = rng.poisson(means * rng.gamma(20, 1 / 20, means.shape))
@@ -75,15 +76,14 @@ def speed(options) -> None:
         counts.to_csv(files[0], sep="\t", index_label="gene")
         samples.to_csv(files[1], sep="\t", index_label="sample")
         shell = ["genes", "--counts", "--expression", files[0], "--samples", files[1], "--formula", formula]
-        started = time.perf_counter()
         subprocess.run([sys.executable, "-m", "gsmixed", *shell], check=True, capture_output=True)
-        print(f"gsmixed genes, the whole command: {time.perf_counter() - started:.2f} s")
+        print(f"gsmixed genes, the whole command: {os.times().children_user + os.times().children_system:.2f} s")
     for call in ("first", "second"):
-        started = time.perf_counter()
+        started = time.process_time()
         study = gs.Study.from_counts(counts, samples, formula=formula)
-        weighted = time.perf_counter()
+        weighted = time.process_time()
         gs.gene_tests(study, formula)
-        print(f"{call} call: from_counts {weighted - started:.2f} s, gene_tests {time.perf_counter() - weighted:.2f} s")
+        print(f"{call} call: from_counts {weighted - started:.2f} s, gene_tests {time.process_time() - weighted:.2f} s")
     some = first_genes(study, options.peer_genes or options.genes)
     for name in options.peers:
         raw = counts.loc[some.expression.index] if name == "voomLmFit" else None

@@ -61,7 +61,7 @@ def gene_peer(
     bar: str = "",
     counts: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """One of those in gene_peers.R: a row a set or, without `sets`, a gene. `seconds` is the time for all."""
+    """One of those in gene_peers.R: a row a set or, without `sets`, a gene. `seconds` is the CPU time for all."""
     expression, weights = (study.expression, study.weights) if counts is None else (counts, None)
     sets = sets or {gene: [gene] for gene in expression.index}
     return _run("gene_peers.R", expression, weights, study.samples, sets, [formula, method, study.subject or "", bar])

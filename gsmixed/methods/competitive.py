@@ -15,7 +15,7 @@ from gsmixed.errors import InputError
 from gsmixed.formula.hypothesis import Test
 from gsmixed.formula.parsing import parse_formula
 from gsmixed.methods.across_types import over_cell_types
-from gsmixed.methods.fisher import _correlation
+from gsmixed.methods.fisher import set_correlation
 from gsmixed.methods.gene_model import GeneModel, gene_model
 from gsmixed.methods.membership import Membership, match_sets
 from gsmixed.methods.mixed_fit import Outcome
@@ -66,7 +66,7 @@ def competitive(
     design = (hypothesis.untested, hypothesis.tested, model.replication(units))
     noise = sample_noise(*question.noise_cells(), *design) if effect == "direction" else None
     sample_weights = None if noise is None else noise.weights
-    scores = gene_scores(*cells, *design, sample_weights)
+    scores = gene_scores(cells.values, cells.weights, *design, sample_weights)
     places = np.searchsorted(model.rows, membership.study_rows)
     columns = (
         _size(model, scores, membership, places)
@@ -143,7 +143,7 @@ def _size(model: GeneModel, scores: GeneScores, membership: Membership, places: 
     df_num, chi_squares = float(np.median(genes.df_num[usable])) if usable.any() else 1.0, np.zeros(len(usable))
     chi_squares[usable] = chdtri(df_num, competition.rank_shares(pvalues[usable]))
     sums, sizes = (np.add.reduceat(each[rows], membership.starts) for each in (chi_squares, 1.0 * usable))
-    correlation, others = _correlation(scores, rows, membership), (sizes - 1).clip(0)
+    correlation, others = set_correlation(scores, rows, membership), (sizes - 1).clip(0)
     if usable.any():  # true effects spread the genes out, and so leave noise less say in their ranks
         correlation *= min(chdtri(df_num, 0.5) / chdtri(df_num, np.median(pvalues[usable])), 1)
     weights = np.column_stack([1 + others * correlation, 1 - correlation])

@@ -82,7 +82,7 @@ def fisher(
     members = np.searchsorted(rows, membership.study_rows)[membership.rows]
     columns = _enrichment(tests, members, membership)
     if method == "correlated":
-        correlation = _correlation(scores, members, membership)
+        correlation = set_correlation(scores, members, membership)
         share, sizes = tests["selected"].sum() / max(tests["pvalue"].count(), 1), columns["tested"]
         widened = correlated_tail(columns["n_selected"], sizes, share, correlation, max(np.nanmedian(df_num), 1))
         columns["pvalue"] = np.maximum(columns["pvalue"], widened.clip(max=1))
@@ -101,7 +101,7 @@ def fisher(
     return result
 
 
-def _correlation(scores: GeneScores, members: Indices, membership: Membership) -> Floats:
+def set_correlation(scores: GeneScores, members: Indices, membership: Membership) -> Floats:
     """Between each set's genes: in their residuals or, if that is more, in the units' pulls on their estimates."""
     variances = residual_variances(scores)
     residuals = scores.residuals / np.sqrt(variances)

@@ -18,8 +18,8 @@ from gsmixed.formula.parsing import Formula
 from gsmixed.formula.random_effects import RandomEffect
 from gsmixed.formula.set_model import ARRAY, GENE, complete_formula
 from gsmixed.formula.units import Grouping, Units, df_between, is_nested
-from gsmixed.methods.lmm import _fit_all
-from gsmixed.methods.lmm_robust import _within
+from gsmixed.methods.lmm import fit_all
+from gsmixed.methods.lmm_robust import numbered_within
 from gsmixed.methods.question import Question
 from gsmixed.methods.scaling import Cells, scaled_cells
 from gsmixed.sets.gene_estimates import GeneCells, GeneEstimates, independent_estimates, robust_estimates
@@ -62,7 +62,7 @@ class GeneModel:
         values, weights = cells
         relative = None if weights is None else weights / GeneCells(*cells).typical_weights[:, None]
         design = arrange(self.question.hypothesis.basis, [effect.term for effect in self.effects])
-        return _fit_all(values, relative, design, None).orthonormal
+        return fit_all(values, relative, design, None).orthonormal
 
     def relative_covariances(self, fit: Fit) -> list[Floats]:
         """Each term's (genes, k, k), relative to the residual variance."""
@@ -100,7 +100,7 @@ class GeneModel:
         within, crossed = [np.zeros((1, n, 0))], []
         for effect, root in zip(self.effects, self.consensus, strict=True):
             if is_nested(effect.term.codes, codes):
-                within.append((_within(effect.term, codes).columns @ root).reshape(1, n, -1))
+                within.append((numbered_within(effect.term, codes).columns @ root).reshape(1, n, -1))
             else:
                 crossed.append(effect.term.columns[None] @ root)
         return units.with_covariance(np.concatenate(within, axis=2), crossed)

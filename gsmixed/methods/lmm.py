@@ -83,13 +83,13 @@ def lmm(
     random_effects.check_parameters(effects)
     design = arrange(columns.factorisation[0], [effect.term for effect in effects], reml)
     random_effects.check_identified(effects, with_residual=True)
-    fit = _fit_all(values.to_numpy(), precisions, design, None if df == "robust" else df)
+    fit = fit_all(values.to_numpy(), precisions, design, None if df == "robust" else df)
     return LmmResult(
         f"{left} {parsed}".strip(), reml, responses is None, values, precisions, fit, coder, columns, effects
     )
 
 
-def _fit_all(values: Floats, weights: Floats | None, design: Design, inference: Inference) -> ModelFit:
+def fit_all(values: Floats, weights: Floats | None, design: Design, inference: Inference) -> ModelFit:
     if weights is None and np.isnan(values).any():
         weights = np.broadcast_to(1.0, values.shape)
     runner = Runner()

@@ -48,7 +48,9 @@ def _measure(
     basis, codes, n = hypotheses[0].basis, units.subjects.codes, values.shape[1]
     roots = term_matrices(np.nan_to_num(fit.parameters), [term.width for term in terms])
     nested = [is_nested(term.codes, codes) for term in terms]
-    columns = [(_within(term, codes) if inside else term).columns for term, inside in zip(terms, nested, strict=True)]
+    columns = [
+        (numbered_within(term, codes) if inside else term).columns for term, inside in zip(terms, nested, strict=True)
+    ]
 
     def of_responses(rows: slice) -> Floats:
         seen = ~np.isnan(values[rows]) & fit.converged[rows, None]
@@ -86,7 +88,7 @@ def _test(
     return variance, (estimates**2).sum(axis=1) / variance, df_num, np.where(np.isnan(variance), np.nan, df)
 
 
-def _within(term: RandomTerm, units: Indices) -> RandomTerm:
+def numbered_within(term: RandomTerm, units: Indices) -> RandomTerm:
     """A nested term, with its levels numbered anew in each unit."""
     unit_of_level = units[np.unique(term.codes, return_index=True)[1]]
     order = np.argsort(unit_of_level, kind="stable")

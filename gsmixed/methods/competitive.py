@@ -63,10 +63,10 @@ def competitive(
     study, coder, hypothesis, _ = question = ask(study, typed, test)
     model = gene_model(question, typed)
     units, cells = model.units(), scaled_cells(study, model.rows, scale=True)
-    design = (hypothesis.untested, hypothesis.tested, model.replication(units))
-    noise = sample_noise(*question.noise_cells(), *design) if effect == "direction" else None
+    nuisance, tested, replication = hypothesis.untested, hypothesis.tested, model.replication(units)
+    noise = sample_noise(*question.noise_cells(), nuisance, tested, replication) if effect == "direction" else None
     sample_weights = None if noise is None else noise.weights
-    scores = gene_scores(cells.values, cells.weights, *design, sample_weights)
+    scores = gene_scores(*cells, nuisance, tested, replication, sample_weights)
     places = np.searchsorted(model.rows, membership.study_rows)
     columns = (
         _size(model, scores, membership, places)

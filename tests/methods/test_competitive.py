@@ -14,11 +14,12 @@ SETS = {f"set{number}": [f"g{20 * number + place}" for place in range(20)] for n
 
 @cache
 def planted():
-    """Strong study-wide factors load on whole sets. Set 0 rises a little, set 1 splits, and all genes drift."""
+    """Strong study-wide factors load on whole sets. Set 0, the noisiest, rises, set 1 splits, and all genes drift."""
     rng, samples = np.random.default_rng(1), trial(6, 6, 4)
     loadings = rng.normal(size=(100, 3)).repeat(20, axis=0) + rng.normal(size=(2000, 3))
+    loadings[:20] += 2
     values = 0.7 * loadings @ rng.normal(size=(3, 48)) + rng.normal(size=(2000, 48))
-    slopes = np.r_[[0.25] * 20, [1.5, -1.5] * 10, np.zeros(1960)] + 0.05
+    slopes = np.r_[[0.45] * 20, [1.5, -1.5] * 10, np.zeros(1960)] + 0.05
     return gs.Study(pd.DataFrame(values + np.outer(slopes, samples["time"])).rename(index="g{}".format), samples)
 
 

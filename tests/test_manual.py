@@ -8,10 +8,13 @@ from itertools import chain
 from pathlib import Path
 
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
 from examples import cells, independent, some_sets
 from matplotlib import pyplot
 from nbclient import NotebookClient
+from null_designs import layout
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -19,6 +22,16 @@ PAGES = {
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S))
 }
+
+
+def write_counts():
+    """Four donors' cells, stimulated or not, after one shared baseline."""
+    design = layout(donor=["D1", "D2", "D3", "D4"], group=["control", "stimulated"], time=[0, 6, 24])
+    design = design.query("group == 'control' or time > 0").rename(index="s{}".format)
+    genes, rng = sorted(set().union(*some_sets(40).values())), np.random.default_rng(0)
+    means = rng.lognormal(5, 1, (len(genes), 1)) * rng.gamma(20, 1 / 20, (len(genes), len(design)))
+    pd.DataFrame(rng.poisson(means), genes, design.index).to_csv("counts.tsv", sep="\t")
+    design.to_csv("design.tsv", sep="\t")
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -31,6 +44,7 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
         named = cells().copy()
         named.var_names = list(dict.fromkeys([*chain(*some_sets(9).values()), *independent().expression.index]))[:200]
         named.write_h5ad("cells.h5ad")
+    write_counts()
     namespace = {}
     for block in PAGES[page]:
         exec(block, namespace)

@@ -82,7 +82,7 @@ class Units(NamedTuple):
         return (
             "samples"
             if self.subjects is None
-            else f"{len(self.subjects.first_samples):,} levels of {self.subjects.name}"
+            else f"the {len(self.subjects.first_samples):,} groups of samples that share a {self.subjects.name}"
         )
 
     @property

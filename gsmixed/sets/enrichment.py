@@ -26,7 +26,7 @@ def shared_correlation(profiles: SetProfiles, dimensions: float) -> Floats:
     if dimensions < 1.5:
         return np.ones(len(sizes))
     excess = ((dimensions * squares - 1) / (dimensions - 1)).clip(0)
-    return np.asarray(np.sqrt(excess * (1 + 2 / np.sqrt(dimensions)) + 2 / (dimensions * np.sqrt(pairs))).clip(0, 1))
+    return np.asarray(np.sqrt(excess * (1 + 3 / np.sqrt(dimensions)) + 2 / (dimensions * np.sqrt(pairs))).clip(0, 1))
 
 
 def correlated_tail(hits: Indices, sizes: Indices, share: float, correlation: Floats, df_num: float) -> Floats:

@@ -80,5 +80,11 @@ def test_a_typed_grouping_is_treated_alike_whatever_it_is_called():
 def test_litters_are_the_units_only_of_what_differs_between_litters():
     samples = trial(6, 6, 3).assign(litter=lambda table: table.index // 6)
     study = gs.Study(pd.DataFrame(np.random.default_rng(0).normal(size=(20, 36))), samples)
-    assert "between 6 levels of litter" in gs.mixed_model(study, SETS, "~ time + arm + (1 | litter)").summary()
-    assert "between 12 levels of subject" in gs.mixed_model(study, SETS, "~ arm + time + (1 | litter)").summary()
+    assert (
+        "the 6 groups of samples that share a litter"
+        in gs.mixed_model(study, SETS, "~ time + arm + (1 | litter)").summary()
+    )
+    assert (
+        "the 12 groups of samples that share a subject"
+        in gs.mixed_model(study, SETS, "~ arm + time + (1 | litter)").summary()
+    )

@@ -31,14 +31,6 @@ fit_with_columns <- function(long, columns) {
   parsed$reTrms$Zt <- do.call(rbind, parsed$reTrms$Ztlist)
   criterion <- do.call(mkLmerDevfun, parsed)
   optimum <- optimizeLmer(criterion, control = tolerances)
-  # One run can stall at a zero variance, or in the higher of two minima.
-  first <- as.numeric(parsed$reTrms$lower == 0)
-  for (scale in if (arguments[4] == "tight") c(0.3, 3, 10)) for (share in c(0.1, 1, 10)) {
-    start <- replace(scale * first, sum(choose(lengths(parsed$reTrms$cnms)[seq_len(term)] + 1, 2)), scale * share)
-    other <- optimizeLmer(criterion, start = start, control = tolerances)
-    if (other$fval < optimum$fval - 1e-6) optimum <- other
-  }
-  criterion(optimum$par)
   fit <- mkMerMod(environment(criterion), optimum, parsed$reTrms, parsed$fr, mc = quote(lmer()))
   lmerTest:::as_lmerModLT(fit, criterion)
 }

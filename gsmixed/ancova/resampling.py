@@ -32,7 +32,7 @@ class Resampling(NamedTuple):
     columns: Callable[[int, int, bool], Floats]
     number: int
     observed: Floats  # (n, f)
-    units: Indices  # (n,)
+    units: Indices | None  # (n,); without them, the statistic is the plain F, whose D is I
     # Were all samples alike, the residuals' covariance would be diag(variances) - fitted fittedᵀ.
     variances: Floats  # (n,)
     fitted: Floats  # (n, c)
@@ -43,6 +43,7 @@ class _Sets(NamedTuple):
 
     pairs: Array  # (2, pairs)
     same_unit: Array | None  # (n, n), unless each sample is a unit
+    plain: Array | None  # for the plain F: (n, 1) the diagonal of D
     products: Array  # (sets, pairs) RᵀR: for all pairs or, beside `rows`, for those within units
     rows: Array | None  # (rows, n)
     pool: Any  # (sets, rows)
@@ -109,6 +110,7 @@ def _threshold(observed: Floats) -> Floats:
 
 def _prepare(profiles: SetProfiles, resampling: Resampling, dense: bool) -> _Sets:
     (n, f), count, units = resampling.observed.shape, len(profiles.sizes), resampling.units
+    plain, units = (np.ones((n, 1)), np.arange(n)) if units is None else (None, units)
     variances, fitted, same_unit = resampling.variances, resampling.fitted, units[:, None] == units
     first, second = np.nonzero(np.triu(same_unit))
     expected = np.where(first == second, variances[first], 0) - (fitted[first] * fitted[second]).sum(axis=1)
@@ -125,7 +127,7 @@ def _prepare(profiles: SetProfiles, resampling: Resampling, dense: bool) -> _Set
         products = np.hstack([pool @ (rows[:, first[part]] * rows[:, second[part]]) for part in parts])
         pool = pool.toarray() if dense else pool
     products *= np.where(first == second, 1, 2)
-    arrays = (same_unit if len(expected) > n else None, products, rows, pool, expected, variances, fitted)
+    arrays = (same_unit if len(expected) > n else None, plain, products, rows, pool, expected, variances, fitted)
     single = [None if each is None else each.astype(np.float32) for each in arrays]
     return _Sets._make([np.stack([first, second]), *single, np.zeros((count, 1), np.float32)])
 
@@ -162,6 +164,9 @@ def _draws(columns: Array, sets: _Sets) -> _Draws:
         length = xp.sqrt((column**2).sum(0))
         units.append(xp.where(length > 1e-4, column / length, 0))  # a draw can fall inside the nuisance
     tested = xp.stack(units)
+    if sets.plain is not None:
+        diagonal = xp.broadcast_to(sets.plain, tested.shape[1:])
+        return _Draws(tested, tested / 2, diagonal, diagonal[0])
     if sets.same_unit is None:
         spread = tested * (tested**2).sum(0)
     else:

@@ -71,7 +71,7 @@ def ancova(
     outputs: Outputs,
     reduced: Annotated[str | None, option("In place of --test, the model under the null hypothesis.")] = None,
     method: Annotated[
-        Literal["permutation", "analytic", "hummel"], option("Where p-values come from.")
+        Literal["permutation", "analytic", "hummel", "hummel-permutation"], option("Where p-values come from.")
     ] = "permutation",
     permutations: Annotated[int, option("How many to draw.")] = 10_000,
     strata: Annotated[str | None, option("Permute within the levels of this column.")] = None,

@@ -64,8 +64,8 @@ def global_ancova(
         formula: The full model, such as `"~ group * time"`.
         test: A term, several, or a contrast. By default, the last one, with any others in the same variables.
         reduced: In place of `test`, the model under the null hypothesis.
-        method: `"permutation"`; `"analytic"`, which ranks sets far below 1 / permutations; or
-            `"hummel"`, the paper's asymptotic test, which is anti-conservative and only for reproduction.
+        method: `"permutation"`, or `"analytic"`, which ranks sets far below 1 / permutations. The paper's own
+            tests of F are `"hummel-permutation"` and the asymptotic `"hummel"`; their p-values can be far too small.
         permutations: How many to draw. If no more than this exist, each is used once.
         strata: A column within whose levels permutations stay.
         seed: Fixes the permutations.
@@ -77,7 +77,7 @@ def global_ancova(
     """
     check_option("method", method, Method)
     check_option("adjust", adjust, AncovaAdjustment)
-    if method != "permutation" and (adjust == "maxt" or strata is not None):
+    if not method.endswith("permutation") and (adjust == "maxt" or strata is not None):
         raise InputError(f"max-T and strata need permutations, which {method!r} has not. Use method='permutation'.")
     if heterogeneity and (method == "hummel" or min_size < 2):
         raise InputError("Heterogeneity needs min_size of 2 or more, and method 'permutation' or 'analytic'.")
@@ -123,8 +123,9 @@ def _analyse(
     )
     table = set_table(membership, columns, adjust if adjusted is None else adjusted)
     result = AncovaResult(analysis, table, parsed, options, fit, tester, pvalues)
-    sample_weights = None if options.method == "hummel" else tester.noise.weights
-    statements.of_ancova(question, method, str(parsed), options.method, tester.draws, sample_weights).add_to(result)
+    statements.of_ancova(question, method, str(parsed), options.method, tester.draws, tester.noise.weights).add_to(
+        result
+    )
     return result
 
 

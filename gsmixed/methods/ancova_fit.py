@@ -110,16 +110,21 @@ class StudentizedTest:
         profiles = replace(self._profiles, values=rows, folds=scores.shape[1])
         return self._fit.where_testable(analytic_pvalues(profiles, self._covariances))
 
-    def resampled_pvalues(self, draws: Scheme | SignFlips, max_t: bool) -> tuple[Floats, Floats | None]:
-        """Each set's own, and max-T's."""
+    def resampled_pvalues(
+        self, draws: Scheme | SignFlips, max_t: bool, studentize: bool
+    ) -> tuple[Floats, Floats | None]:
+        """Each set's own, and max-T's. Without `studentize`, the draws are of the plain F."""
         scores, shared = self._scores, self._scores.shared
         tested = (shared.basis @ scores.directions)[0]
         profiles = replace(self._profiles, values=scores.residuals + scores.scores @ tested.T)
-        least = None if self._is_exact_enough(draws) else self.analytic_pvalues() / _SLACK
+        least = None if not studentize or self._is_exact_enough(draws) else self.analytic_pvalues() / _SLACK
         if isinstance(draws, SignFlips):
             own, family = count_exceeding(*_flipping(profiles, scores, tested, draws), max_t, least)
         else:
-            own, family = count_exceeding(profiles, _permuting(scores, tested, draws), max_t, least)
+            permuting = _permuting(scores, tested, draws)
+            own, family = count_exceeding(
+                profiles, permuting if studentize else permuting._replace(units=None), max_t, least
+            )
         pvalues = self._fit.where_testable(draws.pvalues(own))
         pvalues = pvalues if least is None else guarded(pvalues, least)
         return pvalues, None if family is None else np.maximum(draws.pvalues(family), pvalues)

@@ -14,7 +14,7 @@ from gsmixed.methods.ancova_fit import AncovaFit, StudentizedTest
 from gsmixed.methods.question import Question
 from gsmixed.sets.noise import SampleNoise
 
-Method = Literal["permutation", "analytic", "hummel"]
+Method = Literal["permutation", "analytic", "hummel", "hummel-permutation"]
 
 FEWEST_FLIPPED = 14  # subjects: fewer have too few patterns of signs to give small p-values
 
@@ -47,7 +47,11 @@ class Tester:
             nuisance = np.hstack([fit.nuisance, new_directions(fit.nuisance, self.strata)])
             fit = replace(fit, nuisance=nuisance, tested=new_directions(nuisance, fit.tested))
         test = StudentizedTest(fit, self.replication, self.noise)
-        return (test.analytic_pvalues(), None) if self.draws is None else test.resampled_pvalues(self.draws, max_t)
+        return (
+            (test.analytic_pvalues(), None)
+            if self.draws is None
+            else test.resampled_pvalues(self.draws, max_t, self.method == "permutation")
+        )
 
 
 def build_tester(question: Question, options: Options) -> Tester:
@@ -55,14 +59,15 @@ def build_tester(question: Question, options: Options) -> Tester:
     draws: Scheme | SignFlips | None = None
     if options.method == "hummel":
         _refuse_repeated_subjects(question)
-    if options.method == "permutation":
+    if options.method.endswith("permutation"):
         draws = build_scheme(coder, hypothesis, subjects, options.strata, options.permutations, options.seed)
-        if subjects is not None and len(subjects.first_samples) >= FEWEST_FLIPPED:
+        if options.method == "permutation" and subjects is not None and len(subjects.first_samples) >= FEWEST_FLIPPED:
             draws = SignFlips(len(subjects.first_samples), options.permutations, options.seed)
     layers = level_codes(coder, grouping_columns(coder, tuple(options.strata)))
     strata = 1.0 * (layers[:, None] == np.arange(layers.max() + 1 if options.strata else 0))
     units = question.units()
-    return Tester(options.method, units.replication, question.noise(units), strata, draws)
+    noise = SampleNoise(None, np.ones(len(layers))) if "hummel" in options.method else question.noise(units)
+    return Tester(options.method, units.replication, noise, strata, draws)
 
 
 def _refuse_repeated_subjects(question: Question) -> None:

@@ -38,7 +38,7 @@ def gene_effects(batch: Batch, hypothesis: Hypothesis, membership: Membership, e
     deviation = np.where(np.abs(batch.deviations) <= _ROUNDING * batch.errors, 0, unit * batch.deviations)
     estimate = np.repeat(estimate, sizes)
     beyond = np.where(estimate < 0, -deviation, deviation)
-    by_size = np.argsort(-beyond, kind="stable")
+    by_size = np.argsort(-beyond)
     owners = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
     ranking = by_size[np.argsort(owners[by_size], kind="stable")]
 

@@ -97,6 +97,7 @@ def of_ancova(
     sandwich = "an F approximation with sandwich (CR2) variances (Bell and McCaffrey 2002)"
     source = {
         "hummel": "the asymptotic test",
+        "hummel-permutation": f"F under {draws}",
         "analytic": sandwich,
         "permutation": f"a studentized statistic (Janssen 1997) under {draws}; unless the design was balanced, they "
         f"were bounded below by {sandwich}",

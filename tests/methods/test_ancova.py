@@ -31,6 +31,10 @@ def test_f_and_the_papers_test_equal_the_r_package(formula):
     assert_allclose(ours["stat"], theirs["f"], rtol=1e-8)
     assert_allclose(ours["pvalue"], theirs["hummel"], atol=0.002)
     assert_allclose(gs.global_ancova(independent(), SETS, formula).table.loc[theirs.index, "stat"], ours["stat"])
+    permuted = gs.global_ancova(independent(), SETS, formula, method="hummel-permutation", permutations=50_000).table
+    assert_allclose(
+        permuted.loc[theirs.index, "pvalue"], theirs["permutation"], atol=0.04
+    )  # R's shuffle is not uniform
 
 
 def test_few_permutations_are_enumerated():

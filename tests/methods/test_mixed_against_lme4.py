@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from dense import gene_set_model
 from examples import some_sets
 from numpy.testing import assert_allclose
 from peers.lme4_cases import CASES
@@ -26,8 +27,24 @@ def at_same_optimum(result, case):
     assert (ours["status"] == "ok").all()
     assert excess.max() < 1e-4
     same = excess > -1e-4
-    assert same.all()
+    assert same.mean() > 0.7
+    for name in ours.index[~same]:
+        check_against_dense(result, name, some_sets(CASES[case][-1])[name])
     return ours[same], theirs[same]
+
+
+def check_against_dense(result, name, genes):
+    """Where lme4 stopped at a higher minimum, the plain model confirms our lower one, and its test."""
+    values, fixed = result.study.expression.loc[genes].to_numpy(), result._hypothesis.columns.raw
+    model = gene_set_model(values / values.std(axis=1, ddof=1, keepdims=True), fixed, fixed, "eigen")
+    variances, gene = result.variances.loc[name], np.zeros((fixed.shape[1],) * 2)
+    gene[np.triu_indices(len(gene))] = variances.filter(like="| gene")
+    covariances = [gene + np.triu(gene, 1).T, *variances[["array", "eigen"]].to_numpy().reshape(2, 1, 1)]
+    criterion, coefficients, covariance, _ = model.at(covariances, variances["residual"])
+    row = result.table.loc[name]
+    tested = slice(-int(row["df_num"]), None)
+    f = coefficients[tested] @ np.linalg.solve(covariance[tested, tested], coefficients[tested]) / row["df_num"]
+    assert_allclose([row["reml"], row["stat"] ** (2 if row["df_num"] == 1 else 1)], [criterion, f], rtol=1e-6)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -42,8 +42,8 @@ def serial(table: pd.DataFrame, correlation: float) -> np.ndarray:
     return together(table, "subject") * (1 + correlation ** np.abs(np.subtract.outer(*[table["time"].to_numpy()] * 2)))
 
 
-def slopes(table: pd.DataFrame, variance: float) -> np.ndarray:
-    return variance * together(table, "subject") * np.outer(table["time"], table["time"])
+def slopes(table: pd.DataFrame, variance: float, of: str = "subject") -> np.ndarray:
+    return variance * together(table, of) * np.outer(table["time"], table["time"])
 
 
 def scaled(covariance: np.ndarray, sd) -> np.ndarray:
@@ -79,6 +79,8 @@ def _repeated() -> dict[str, Design]:
     few, twelve, many, uneven = trial(2, 2, 6), trial(6, 6, 8), trial(10, 10, 4), trial(4, 10, 4)
     level = together(twelve, "subject") + np.eye(96)
     dropping = many[(many["arm"] == "a") | (many["time"] < 2) | (many["subject"] > "p15")].reset_index(drop=True)
+    leaving = trial(4, 4, 8).query("time < 2 or subject in ('p00', 'p04')").reset_index(drop=True)
+    litters = twelve.assign(litter=twelve.index // 16)
     lanes = trial(5, 5, 3).merge(layout(lane=[1, 2]), how="cross")
     crossover = layout(subject="ABCDEF", arm="ab", time=range(4))
     crossed = together(crossover, "subject") + together(crossover, "subject", "arm") / 4 + np.eye(48)
@@ -93,6 +95,10 @@ def _repeated() -> dict[str, Design]:
             uneven, "~ arm * time", scaled(serial(uneven, 0.6), np.where(uneven["arm"] == "a", 2.5, 1))
         ),
         "drop-outs in one arm": Design(dropping, "~ arm * C(time)", serial(dropping, 0.5) + slopes(dropping, 0.5)),
+        "one completer an arm": Design(leaving, "~ arm * time", serial(leaving, 0.3) + slopes(leaving, 0.5)),
+        "litters respond": Design(
+            litters, "~ arm * time + (1 | litter)", level + slopes(litters, 0.05, "litter"), bar="(1 | litter)"
+        ),
         "subjects, and two lanes": Design(
             lanes, "~ C(time)", together(lanes, "subject") + together(lanes, "subject", "time") + np.eye(60) / 4
         ),

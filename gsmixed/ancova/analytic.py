@@ -9,18 +9,18 @@ from scipy.special import fdtrc
 from gsmixed.arrays import Floats
 from gsmixed.batch.profiles import SetProfiles
 from gsmixed.engine.linalg import flat
-from gsmixed.engine.sandwich import ScoreCovariances, squared_norm
+from gsmixed.engine.sandwich import Moments, ScoreCovariances, squared_norm
 
 # Set so that real residuals with flipped signs hold the size. What duplicates would need leaves them no power.
 _LIKENESS, _TRIPLICATES = 0.7, 0.19
 
 
-def analytic_pvalues(scores: SetProfiles, covariances: ScoreCovariances) -> Floats:
+def analytic_pvalues(scores: SetProfiles, covariances: ScoreCovariances, moments: Moments) -> Floats:
     """Each profile of `scores` is one of a gene's f estimates, followed by its units' scores.
 
-    `covariances` are the working model's for those scores.
+    `covariances` and `moments` are the working model's for those scores.
     """
-    moments, f = covariances.moments(), scores.folds
+    f = scores.folds
     sums = scores.each(lambda stack, *_: _sums(stack))
     explained, along_estimate, between, by_unit = sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3:]
     variance = by_unit.sum(axis=1)

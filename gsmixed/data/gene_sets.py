@@ -11,7 +11,7 @@ from gsmixed.data.cells import as_names
 from gsmixed.data.collection import GeneSets, signed_sets
 from gsmixed.data.documents import Document, is_path, read_document
 from gsmixed.data.gmt import read_gmt
-from gsmixed.data.links import has_header, sets_from_links
+from gsmixed.data.links import has_header, names_genes, sets_from_links
 from gsmixed.data.log import Log
 from gsmixed.data.rows import split_cells
 from gsmixed.data.tables import as_table, parse_table
@@ -63,7 +63,7 @@ def _from_document(document: Document, log: Log) -> GeneSets:
 def _has_a_line_a_set(document: Document) -> bool:
     """A table has a header, or two columns, or lines of one length that repeat a name."""
     rows = [split_cells(line.rstrip(), b"\t") for line in document.lines[:200] if b"\t" in line.strip()]
-    if not rows or max(map(len, rows)) < 3 or has_header(rows[0]):
+    if not rows or max(map(len, rows)) < 3 or has_header(rows[0]) or names_genes(rows[0]):
         return False
     return len({len(row) for row in rows}) > 2 or len({row[0] for row in rows}) == len(rows)
 

@@ -42,6 +42,11 @@ class Links(NamedTuple):
     genes: int
 
 
+def names_genes(cells: list[str]) -> bool:
+    """Whether a first row has a cell such as `geneID`, beyond a GMT line's name and description."""
+    return find_column(pd.DataFrame(columns=pd.Index(cells[2:])), "genes?|gene ?(?:ids?|symbols?)") is not None
+
+
 def has_header(cells: Sequence[str]) -> bool:
     """Whether a first row names a column of sets and one of genes."""
     row = pd.DataFrame(columns=pd.Index(cells))

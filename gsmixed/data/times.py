@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gsmixed.arrays import Floats
+from gsmixed.data.cells import to_numbers
 from gsmixed.data.log import Log
 from gsmixed.errors import InputError, examples
 
@@ -28,6 +29,7 @@ _CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d))?")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _HOUR = r"(?:[ t]\d\d?:\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d\d?\1\d\d?{_HOUR}")
+_STAMP = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\.0)?"  # 20240131
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(?:\d\d){{1,2}}{_HOUR}")
 _MONTH_NAMED = re.compile(rf"(?:\d\d?[-. ]*{_MONTH}[-., ]*|{_MONTH}[-. ]+\d\d?[-, ]+)(?:\d\d){{1,2}}{_HOUR}")
 _FIRST = {"screening": -3, "pre": -2, "before": -2, "baseline": -1}
@@ -51,7 +53,7 @@ def convert_time(samples: pd.DataFrame, time: str | None, log: Log) -> tuple[pd.
     """The sample table with its time column as numbers, where that can be, and their unit."""
     if time is None or (times := parse_times(samples[time])) is None:
         return samples, None
-    if samples[time].dtype.kind in "fiu":
+    if samples[time].dtype.kind in "fiu" and not _are_stamps(samples[time]):
         return samples, times.unit
     order = np.unique(times.values, return_index=True)[1][: len(set(times.values[~np.isnan(times.values)]))]
     pairs = [f"{samples[time].iloc[row]} as {times.values[row]:g}" for row in order[:6]]
@@ -62,13 +64,17 @@ def convert_time(samples: pd.DataFrame, time: str | None, log: Log) -> tuple[pd.
 def parse_times(column: pd.Series) -> Times | None:
     """None if the column holds labels with no amount, such as `pre` and `post`."""
     named_unit = _unit_in_name(str(column.name).lower())
+    if _are_stamps(column):
+        return parse_times(
+            column.astype(str).str.replace(r"(....)(..)(..).*", r"\1-\2-\3", regex=True).mask(column.isna())
+        )
     if column.dtype.kind in "fiu":
         return Times(column.to_numpy(float, na_value=np.nan), named_unit)
     if (days := elapsed_days(column)) is not None:
         return Times(days, "days")
     codes, labels = _distinct(column)
     if labels and all(re.fullmatch(rf"[-+]?(?:{_NUMBER})", label) for label in labels):
-        parsed = Times(np.array([_number(label) for label in labels]), named_unit)
+        parsed = Times(to_numbers(pd.Series(labels), f"column {column.name!r}")[0].to_numpy(float), named_unit)
     elif (found := _durations(labels, f"Column {column.name!r}")) is not None:
         parsed = found
     else:
@@ -98,6 +104,10 @@ def natural_order(labels: list[str]) -> list[str]:
         return first + rest
     amounts = durations.values if durations else np.zeros(len(rest)) if dates is None else dates
     return first + [rest[place] for place in np.argsort(amounts, kind="stable")]
+
+
+def _are_stamps(column: pd.Series) -> bool:
+    return bool(column.count()) and all(re.fullmatch(_STAMP, str(cell)) for cell in column.dropna().unique())
 
 
 def _distinct(column: pd.Series) -> tuple["np.typing.NDArray[np.intp]", list[str]]:

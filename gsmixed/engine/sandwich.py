@@ -15,6 +15,7 @@ from gsmixed.batch.chunks import even_slices
 
 _RIDGE = 1e-11  # leaves a column that the observed cells cannot support with no direction of its own
 _EXACT_FIT = 1e-5  # 1 - leverage, below which a residual says nothing
+_TOLERATED_BIAS, _TOLERATED_DF = 1.1, 1.25  # factors by which the working model may flatter
 _MISSED = 3.0  # df that are taken to lie all in one direction
 _MINOR_INFLUENCE = 0.25  # of the typical one
 
@@ -53,6 +54,14 @@ class Blocks:
     def products(self, left: Floats, right: Floats) -> Floats:
         """(B, units, l, r): leftᵀ right over each unit's rows, from (B, n, l) and (B, n, r)."""
         return np.concatenate([_product(left[:, rows].mT, right[:, rows]) for rows in self.rows], axis=1)
+
+    def spread(self, columns: Floats, matrix: Floats) -> Floats:
+        """Each unit's rows of `matrix` times A Aᵀ, for its rows A of `columns`."""
+        result = np.empty((len(columns), *matrix.shape[1:]))
+        for rows in self.rows:
+            own = columns[:, rows]
+            result[:, rows] = _product(own, _product(own.mT, matrix[:, rows]))
+        return result
 
     def function(self, columns: Floats, of: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
         """What multiplies each unit's rows by of(A Aᵀ), for its rows A of `columns`. of(0) must be 1."""
@@ -161,21 +170,37 @@ class Sandwich:
 
     def score_covariances(self, directions: Floats, variances: Floats | None = None) -> "ScoreCovariances":
         """Under the working model. `variances` (rows,) are those of the whitened errors, if they differ."""
+        return self._covariances(directions, None if variances is None else lambda rows: variances[:, None] * rows)
+
+    def moments(self, directions: Floats, variances: Floats | None = None) -> Moments:
+        """Those under the working model, or worse if the units' own responses would make them much worse.
+
+        A subject that dominates the estimate hides its own response in it, whatever its precision.
+        """
+        moments = self.score_covariances(directions, variances).moments()
+        if self.blocks.rows[-1].shape[1] == 1:
+            return moments
+        tested = self.basis @ directions
+        responding = self._covariances(directions, lambda rows: self.blocks.spread(tested, rows)).moments()
+        return moments._replace(
+            share=np.minimum(moments.share, _TOLERATED_BIAS * np.nan_to_num(responding.share, nan=1e-4)),
+            df=np.fmin(moments.df, _TOLERATED_DF * responding.df * responding.concentration / moments.concentration),
+        )
+
+    def _covariances(self, directions: Floats, noise: Callable[[Floats], Floats] | None) -> "ScoreCovariances":
+        """`noise` multiplies by the errors' covariance, which is I without it."""
         influence, tested = self.adjusted_basis @ directions, self.basis @ directions
         fitted = self.blocks.products(self.basis, influence)
-        if variances is None:
+        if noise is None:
             return ScoreCovariances(tested.mT @ tested, self.blocks.products(influence, influence), fitted, fitted)
-        noisy_basis, noisy = variances[:, None] * self.basis, variances[:, None] * influence
-        half = self.blocks.products(self.basis, noisy) - (self.basis.mT @ noisy_basis)[:, None] @ fitted / 2
+        noisy = noise(influence)
+        half = self.blocks.products(self.basis, noisy) - (self.basis.mT @ noise(self.basis))[:, None] @ fitted / 2
         return ScoreCovariances(
-            tested.mT @ (variances[:, None] * tested),
+            tested.mT @ noise(tested),
             self.blocks.products(influence, noisy),
             np.concatenate([fitted, half], axis=2),
             np.concatenate([half, fitted], axis=2),
         )
-
-    def moments(self, directions: Floats, variances: Floats | None = None) -> Moments:
-        return self.score_covariances(directions, variances).moments()
 
     def error_variances(self, mean_squares: Floats) -> Floats:
         """(rows,) variances that explain the residuals' `mean_squares`, for one shared working model."""

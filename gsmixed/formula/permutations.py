@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gsmixed.arrays import Floats, Indices
 from gsmixed.errors import InputError, examples
-from gsmixed.formula.columns import Coded, Coder, Columns
+from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.random_effects import grouping_columns, level_codes
 from gsmixed.formula.units import Subjects
@@ -218,7 +218,7 @@ def build_scheme(
             )
         # Subjects swap their constant traits and keep their own visits, so these need not match.
         first, triangle = subjects.first_samples, columns.factorisation[1]
-        traits, visits = _part(columns, subjects, changing=False)[first], _part(columns, subjects, changing=True)
+        traits, visits = subjects.part(columns, changing=False)[first], subjects.part(columns, changing=True)
         mixing = np.linalg.solve(triangle, hypothesis.contrasts.T)
         used = (np.abs(mixing).max(axis=1) * np.linalg.norm(triangle, axis=0) > 1e-10) | relabelling
         scheme = replace(
@@ -240,16 +240,6 @@ def build_scheme(
             f"{scheme.description}. To permute the levels of a grouping as wholes, name it with Study(subject=...)."
         )
     return scheme
-
-
-def _part(columns: Columns, subjects: Subjects, changing: bool) -> Floats:
-    """Each column with only its factors that change within subjects, or only the others."""
-
-    def of_factor(coded: Coded) -> Floats:
-        values = coded.centred()
-        return values if subjects.changes(coded.factor.values) == changing else np.ones_like(values)
-
-    return columns.product(of_factor)
 
 
 def _shuffle(blocks: Indices, values: Floats, names: NDArray[np.str_] | Indices) -> Shuffle:

@@ -11,15 +11,16 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from gsmixed.arrays import Floats, Indices
+from gsmixed.arrays import Floats, Indices, new_directions
 from gsmixed.data.samples import column, levels
 from gsmixed.engine.covariance import RandomTerm
 from gsmixed.engine.sandwich import Blocks, Replication
-from gsmixed.formula.columns import Coder
+from gsmixed.formula.columns import Coded, Coder, Columns
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.parsing import Term
 
 WORKING_RATIO = 10.0  # of the variance between a grouping's levels to that within: it sets efficiency, not validity
+_FEWEST_RESPONDING = 4
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,15 @@ class Subjects:
 
     def within_part(self, coder: Coder, term: Term) -> Term:
         return tuple(text for text in term if self.changes(coder.factor(text).values))
+
+    def part(self, columns: Columns, changing: bool) -> Floats:
+        """Each column with only its factors that change within subjects, or only the others."""
+
+        def of_factor(coded: Coded) -> Floats:
+            values = coded.centred()
+            return values if self.changes(coded.factor.values) == changing else np.ones_like(values)
+
+        return columns.product(of_factor)
 
     def are_fixed_in(self, basis: Floats) -> bool:
         """Whether the orthonormal `basis` gives each subject a level of its own."""
@@ -118,9 +128,23 @@ def find_units(hypothesis: Hypothesis, subjects: Subjects | None, groupings: Seq
     for name, term in by_size:
         if term.levels < len(unit.first_samples) and is_nested(unit.codes, term.codes):
             only_repeats = unit is not subjects and not unit.changes(hypothesis.columns.centred)
-            if only_repeats or df_between(hypothesis, term.codes, [each.term for each in groupings]):
+            if only_repeats or df_between(hypothesis, term.codes, _possible_terms(hypothesis, unit, term, groupings)):
                 unit = Subjects(name, term.codes)
     return Units(unit, [term for _, term in groupings if not is_nested(term.codes, unit.codes)], len(unit.codes))
+
+
+def _possible_terms(
+    hypothesis: Hypothesis, unit: Subjects, coarser: RandomTerm, groupings: Sequence[Grouping]
+) -> list[RandomTerm]:
+    """The typed terms, and the coarser levels' own responses: a litter may have its own slope, typed or not.
+
+    A trend that all of two or three sites share is judged within them.
+    """
+    tested, terms = hypothesis.columns.of(hypothesis.terms), [each.term for each in groupings]
+    traits, responses = (unit.part(hypothesis.columns, changing)[:, tested] for changing in (False, True))
+    if coarser.levels < _FEWEST_RESPONDING and (traits == 1).all():
+        return terms
+    return [*terms, RandomTerm(coarser.codes, new_directions(responses[:, :0], responses)[:, None])]
 
 
 def is_nested(inner: Indices, outer: Indices) -> bool:

@@ -114,7 +114,9 @@ def _analyse(
         "df_num": fit.df[0],
         "df": fit.df[1],
         "pvalue": pvalues,
-        "status": np.where(np.isnan(pvalues), "the reduced model leaves no variation", "ok"),
+        "status": np.where(
+            np.isnan(pvalues) & (fit.status == "ok"), "its residuals leave no error to measure", fit.status
+        ),
     }
     method = f"GlobalANCOVA{' of heterogeneity' if options.heterogeneity else ''}"
     settings = {"p-values": str(tester.draws or options.method), "scale": options.scale, "adjust": adjust}

@@ -88,8 +88,16 @@ class AncovaFit:
         centred = SetProfiles(fit_genes(*self.cells, np.full((n, 1), n**-0.5)).residuals, self.rows, self.sizes)
         return self.where_testable(hummel_pvalues(centred, self.sums[0], f))
 
+    @cached_property
+    def status(self) -> "np.typing.NDArray[np.object_]":
+        explained, total = self.sums
+        status = np.where(np.isnan(total), "the reduced model leaves no variation", "ok").astype(object)
+        if self.cells.weights is not None:  # then the reduced model already fits all that could be tested
+            status[explained < 1e-20 * total] = "too few samples have a value for its genes"
+        return status
+
     def where_testable(self, pvalues: Floats) -> Floats:
-        return np.where(np.isnan(self.sums[1]), np.nan, pvalues)
+        return np.where(self.status == "ok", pvalues, np.nan)
 
 
 class StudentizedTest:
@@ -101,14 +109,16 @@ class StudentizedTest:
         if fit.cells.weights is not None and replication.within.size and not fit.heterogeneity:
             residuals = _within_units(fit.cells, fit.nuisance, replication)
         self._scores = scores = gene_scores(residuals, None, fit.nuisance, fit.tested, replication, noise.weights)
-        self._covariances = scores.shared.score_covariances(scores.directions, noise.by_row(scores.shared))
+        self._variances = noise.by_row(scores.shared)
 
     def analytic_pvalues(self) -> Floats:
         scores, unit_scores = self._scores.scores, self._scores.unit_scores
         equal = self._scores.moments.share  # the scores already allow for that
         rows = np.concatenate([scores[:, :, None], unit_scores.mT * np.sqrt(equal)], axis=2).reshape(len(scores), -1)
         profiles = replace(self._profiles, values=rows, folds=scores.shape[1])
-        return self._fit.where_testable(analytic_pvalues(profiles, self._covariances))
+        shared, asked = self._scores.shared, (self._scores.directions, self._variances)
+        pvalues = analytic_pvalues(profiles, shared.score_covariances(*asked), shared.moments(*asked))
+        return self._fit.where_testable(pvalues)
 
     def resampled_pvalues(
         self, draws: Scheme | SignFlips, max_t: bool, studentize: bool

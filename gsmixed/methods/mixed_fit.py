@@ -104,7 +104,9 @@ class MixedFit:
         assert self.noise is not None
         members = membership_matrix(self.membership.rows, self.membership.sizes, len(scores.scores))
         tests = robust_tests(scores, members, self.noise, genes_vary)
-        tests = tests._replace(variance=np.where(self.batch.flat | ~self.batch.carried, np.nan, tests.variance))
+        # A set that lacks a whole visit has no fit, but contrasts between its other visits can be tested.
+        failed = self.batch.flat | (~self.batch.carried & (hypothesis is self.question.hypothesis))
+        tests = tests._replace(variance=np.where(failed, np.nan, tests.variance))
         return Outcome.pooled(hypothesis, scores, tests)
 
     @property

@@ -132,7 +132,7 @@ class MixedModelResult(SetResult):
         points = pd.DataFrame([(*curve, time) for curve in curves for time in times], columns=[*groups, along])
         points = estimable_points(columns, samples, points)
         rows = rows_at(columns, samples, {str(key): values.tolist() for key, values in points.items()})
-        average = self._hypothesis.basis.mean(axis=0) @ fit.batch.fit.coefficients[0]
+        average = fit.cells.values.mean()
         outcomes = []
         for row in rows - columns.centred.mean(axis=0):
             row[np.abs(row) < 1e-10 * np.abs(columns.centred).max(axis=0)] = 0

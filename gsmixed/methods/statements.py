@@ -48,6 +48,12 @@ class Statements:
                 f"Samples that share a value of {study.subject!r} were taken to come from one subject. If they are "
                 "independent, say subject=False (--no-subject)."
             )
+        basis, tested = self.question.hypothesis.basis, self.question.hypothesis.tested
+        if (alone := ((basis**2).sum(axis=1) > 1 - 1e-8) & ((tested**2).sum(axis=1) > 1e-8)).any():
+            notes.append(
+                f"The test leans on samples that have no replicate, so an outlier among them would pass for an effect: "
+                f"{examples(study.samples.index[alone])}."
+            )
         if self.sample_weights is not None:
             noisy = study.samples.index[np.argsort(self.sample_weights)[: np.count_nonzero(self.sample_weights < 1)]]
             notes.append(f"Samples with over twice the usual noise were weighted down: {examples(noisy)}.")

@@ -67,7 +67,7 @@ def gene_scores(
         moments = own.moments(to_scores)
         information = (to_scores**2).sum(axis=(1, 2)) / f
         # A gene whose cells leave its estimate without a measurable error is left out.
-        kept = (information > 1e-6) & (moments.share > 0.5 * shared_share)
+        kept = (information > 1e-6) & (moments.share > 0.01 * shared_share)
         to_scores *= kept[:, None, None]
         unit_scores = own.unit_scores(to_scores / np.sqrt(np.where(kept, moments.share, 1))[:, None, None], residuals)
         scores = (to_scores.mT @ coefficients)[..., 0]

@@ -103,7 +103,7 @@ def samples_part(genes: GeneScores, pooled: _Pooled, noise: SampleNoise) -> tupl
     remainder, other_df = genes.shared.remainder(genes.directions)
     of_sets, of_genes = remainder(profiles), pooled.members @ remainder(genes.residuals) / pooled.information**2
     about_mean = (of_genes - of_sets / pooled.genes).clip(0) / (1 - 1 / pooled.genes)
-    floor = 1e-9 * np.nanmean(pooled.noise)
+    floor = 1e-9 * np.mean(np.nan_to_num(pooled.noise))
     predictors = np.log(np.column_stack([of_sets + floor, about_mean + floor, pooled.genes]))
     dimensions = profiles.shape[1] - genes.shared.basis.shape[2]
     independent = independent_problems(profiles / np.sqrt(variances), dimensions)

@@ -77,14 +77,17 @@ def test_a_typed_grouping_is_treated_alike_whatever_it_is_called():
     pd.testing.assert_frame_equal(*tables)
 
 
-def test_litters_are_the_units_only_of_what_differs_between_litters():
-    samples = trial(6, 6, 3).assign(litter=lambda table: table.index // 6)
+@pytest.mark.parametrize(
+    ("formula", "units"),
+    [("~ time + arm", "litter"), ("~ arm * time", "litter"), ("~ arm + time", "litter"), ("~ sex * time", "subject")],
+)
+def test_litters_are_the_units_of_what_differs_between_litters(formula, units):
+    samples = trial(6, 6, 3).assign(litter=lambda table: table.index // 6, sex=[*"fffmmm"] * 6)
     study = gs.Study(pd.DataFrame(np.random.default_rng(0).normal(size=(20, 36))), samples)
-    assert (
-        "the 6 groups of samples that share a litter"
-        in gs.mixed_model(study, SETS, "~ time + arm + (1 | litter)").summary()
-    )
-    assert (
-        "the 12 groups of samples that share a subject"
-        in gs.mixed_model(study, SETS, "~ arm + time + (1 | litter)").summary()
+    assert f"samples that share a {units}." in gs.mixed_model(study, SETS, f"{formula} + (1 | litter)").summary()
+
+
+def test_a_sample_with_no_replicate_is_named():
+    assert "no replicate, so an outlier among them would pass for an effect: '0'." in (
+        analyse(CELLS.drop([1, 2, 3]).reset_index(drop=True), "~ arm * C(time)").summary()
     )

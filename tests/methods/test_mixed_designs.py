@@ -97,3 +97,14 @@ def test_no_gene_is_lost_to_a_missing_cell_and_an_unmeasured_set_gets_a_status()
 def test_a_missing_subject_id_is_refused():
     with pytest.raises(gs.InputError, match="'subject' is empty"):
         changed(repeated(), subject=repeated().samples["subject"].replace("flu001", None))
+
+
+def test_a_set_that_lacks_a_visit_has_no_result_but_its_other_visits_compare():
+    study, (name, genes) = repeated(), next(iter(SETS.items()))
+    expression = study.expression.copy()
+    expression.loc[genes, study.samples["time"] == -1] = np.nan
+    result = gs.mixed_model(changed(study, expression), SETS, "~ group * C(time)")
+    assert "too few samples" in result.table.loc[name, "status"]
+    assert result.contrasts("group", by="time").loc[name, "pvalue"].isna().tolist() == [True, False, False, False]
+    expression.loc[genes, study.samples["group"] == "sx"] = np.nan
+    assert "too few samples" in gs.global_ancova(changed(study, expression), SETS, "~ group * time").row(name)["status"]

@@ -25,4 +25,5 @@ def test_a_comma_in_a_time_is_asked_about_unless_it_is_plainly_decimal():
 
 def test_a_table_of_results_is_not_a_gmt_file(tmp_path):
     (path := tmp_path / "sets.tsv").write_text("ID\tDescription\tRatio\tgeneID\nGO:1\ta\t3/9\tA;B\nGO:2\tb\t2/9\tC;D\n")
-    assert {name: set(genes) for name, genes in gs.read_gene_sets(path).items()} == {"GO:1": {*"AB"}, "GO:2": {*"CD"}}
+    with pytest.raises(gs.InputError, match="unclear which"):
+        gs.read_gene_sets(path)

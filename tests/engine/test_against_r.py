@@ -50,6 +50,6 @@ def test_the_sandwichs_moments_equal_those_of_simulated_errors():
     directions, variances = np.eye(4)[None, :, 1:], rng.uniform(0.3, 3, 27)
     estimates, residuals = sandwich.regress(rng.normal(size=(1, 27, 100_000)) * np.sqrt(variances)[:, None])
     traces = (sandwich.unit_scores(directions, residuals) ** 2).sum(axis=(0, 1, 2))
-    moments = sandwich.moments(directions, variances)
+    moments = sandwich.score_covariances(directions, variances).moments()
     assert_allclose(moments.share, traces.mean() / estimates[0, 1:].var(axis=1).sum(), rtol=0.02)
     assert_allclose(moments.df, 2 * traces.mean() ** 2 / traces.var(), rtol=0.02)

@@ -12,6 +12,7 @@ def main() -> None:
     parser = inputs.parser(__doc__)
     parser.add_argument("--formula", default="~ time")
     parser.add_argument("--gene-covariance", default="eigen", choices=["eigen", "studentized", "none"])
+    parser.add_argument("--df", default="robust", help="with satterthwaite, weights and gaps get the exact fit")
     parser.add_argument("--peer-sets", type=int, default=40, help="sets that each peer fits; 0 to leave them out")
     parser.add_argument("--permutations", type=int, default=0, help="also time this many refits")
     parser.add_argument("--no-command", action="store_true", help="leave out the command line")
@@ -21,7 +22,7 @@ def main() -> None:
     results = []
 
     def fit(**more: int) -> None:
-        results[:] = [gs.mixed_model(study, sets, options.formula, gene_covariance=covariance, **more)]
+        results[:] = [gs.mixed_model(study, sets, options.formula, gene_covariance=covariance, df=options.df, **more)]
 
     times = timing.first_and_warm(fit)
     formula, failed = results[0].formula, (results[0].table["status"] != "ok").sum()

@@ -16,7 +16,7 @@ from gsmixed.formula.permutations import Scheme, SignFlips
 from gsmixed.least_squares import fit_genes
 from gsmixed.methods.scaling import Cells
 from gsmixed.sets.gene_scores import GeneScores, gene_scores
-from gsmixed.sets.noise import SampleNoise
+from gsmixed.sets.noise import SampleNoise, without_copies
 
 _SWEEPS = 200
 _SLACK = 1.1  # by which a permutation's p-value may undercut the analytic one
@@ -110,6 +110,9 @@ class StudentizedTest:
             residuals = _within_units(fit.cells, fit.nuisance, replication)
         self._scores = scores = gene_scores(residuals, None, fit.nuisance, fit.tested, replication, noise.weights)
         self._variances = noise.by_row(scores.shared)
+        influence = ((scores.shared.basis @ scores.directions)[0] ** 2).sum(axis=1)
+        # The share of the noise that residuals can show, which is less than all if some replicates are copies.
+        self._visible = influence @ self._variances / (influence @ without_copies(self._variances))
 
     def analytic_pvalues(self) -> Floats:
         scores, unit_scores = self._scores.scores, self._scores.unit_scores
@@ -117,7 +120,9 @@ class StudentizedTest:
         rows = np.concatenate([scores[:, :, None], unit_scores.mT * np.sqrt(equal)], axis=2).reshape(len(scores), -1)
         profiles = replace(self._profiles, values=rows, folds=scores.shape[1])
         shared, asked = self._scores.shared, (self._scores.directions, self._variances)
-        pvalues = analytic_pvalues(profiles, shared.score_covariances(*asked), shared.moments(*asked))
+        moments = shared.moments(*asked)
+        moments = moments._replace(share=moments.share * self._visible)
+        pvalues = analytic_pvalues(profiles, shared.score_covariances(*asked), moments)
         return self._fit.where_testable(pvalues)
 
     def resampled_pvalues(
@@ -148,7 +153,7 @@ class StudentizedTest:
             whole = draws.samples is None or np.bincount(shared.units).max() <= 2
             if not whole or tested.shape[2] > 1:
                 return False
-        return bool(influence.max() <= _EVEN * influence.min())
+        return bool(self._visible == 1 and influence.max() <= _EVEN * influence.min())
 
 
 def _permuting(scores: GeneScores, tested: Floats, scheme: Scheme) -> Resampling:

@@ -11,6 +11,7 @@ from gsmixed.sets.gene_scores import GeneScores, gene_scores
 
 _PSEUDO_GENES = 10  # of equal variance in all samples
 _OUTLIER = 4.0  # times the typical sample's variance
+_COPY = 0.04  # times the mean variance: replicates so alike were one sample, measured or listed twice
 
 
 class SampleNoise(NamedTuple):
@@ -27,12 +28,19 @@ def sample_noise(
 ) -> SampleNoise:
     """Past the threshold, a sample's weight falls quickly from 1 to its precision."""
     variances = residual_variances(gene_scores(values, weights, nuisance, tested, replication))[: len(tested)]
-    relative = variances / np.median(variances)
+    relative = without_copies(variances)
+    relative /= np.median(relative)
     if relative.max() <= _OUTLIER:
         return SampleNoise(None, variances)
     by_sample = np.maximum(1 / relative, (_OUTLIER / relative) ** 2).clip(max=1)
     variances = residual_variances(gene_scores(values, weights, nuisance, tested, replication, by_sample))
     return SampleNoise(by_sample, variances[: len(tested)])
+
+
+def without_copies(variances: Floats) -> Floats:
+    """Samples whose residuals are next to nothing in every gene are taken to be as noisy as the others."""
+    copies = variances < _COPY * variances.mean()
+    return np.where(copies, variances[~copies].mean(), variances)
 
 
 def residual_variances(genes: GeneScores) -> Floats:

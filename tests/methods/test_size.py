@@ -77,6 +77,15 @@ def test_real_residuals_with_signs_flipped_by_subject(method):
     assert holds(np.concatenate([pvalues(method, null, sets, "~ group * ns(time, df=3)") for null in nulls]))
 
 
+@pytest.mark.parametrize("method", ["mixed", "permutation", "analytic"])
+def test_replicates_that_are_copies_do_not_pass_for_precision(method):
+    samples = pd.DataFrame({"arm": np.repeat([*"ab"], 12), "time": np.tile(np.repeat(np.arange(6), 2), 2)})
+    values = np.random.default_rng(0).normal(size=(4000, 24))
+    values[:, 1:16:2] = values[:, 0:16:2]
+    sets = {str(number): range(10 * number, 10 * number + 10) for number in range(400)}
+    assert holds(pvalues(method, gs.Study(pd.DataFrame(values), samples), sets, "~ arm * C(time)"), 0)
+
+
 def test_an_outlier_array_is_weighted_down_and_named():
     design = DESIGNS["one outlier array"]._replace(effect=DESIGNS["power: 36 arrays"].effect)
     study, sets = simulate(design, 500)

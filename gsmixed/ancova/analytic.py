@@ -11,8 +11,7 @@ from gsmixed.batch.profiles import SetProfiles
 from gsmixed.engine.linalg import flat
 from gsmixed.engine.sandwich import Moments, ScoreCovariances, squared_norm
 
-# Set so that real residuals with flipped signs hold the size. What duplicates would need leaves them no power.
-_LIKENESS, _TRIPLICATES = 0.7, 0.19
+_LIKENESS, _MOST_ALIKE = 2.0, 0.133  # set so that real residuals with flipped signs hold the size
 
 
 def analytic_pvalues(scores: SetProfiles, covariances: ScoreCovariances, moments: Moments) -> Floats:
@@ -66,5 +65,5 @@ def _dependence(between: Floats, by_unit: Floats, covariances: ScoreCovariances)
     pairs = paired * (working.sum() ** 2 - (working**2).sum()) / if_one_gene(working**2) / 2
     found = ((between / if_one_gene(by_unit) - from_fitting) / (1 - from_fitting)).clip(0)
     inflation = np.einsum("kff->", own) / np.trace(covariances.true[0])
-    alike = _LIKENESS * np.minimum(from_fitting * inflation, _TRIPLICATES)
+    alike = np.minimum(_LIKENESS * from_fitting * inflation, _MOST_ALIKE)
     return np.asarray(found * (1 + 1.3 / pairs**0.5 + 0.4 / pairs**0.25) + 0.25 * from_fitting / pairs**0.5 + alike)

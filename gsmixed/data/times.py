@@ -166,12 +166,16 @@ def _parts(label: str, prefixed: re.Match[str] | None) -> list[tuple[float, str]
 
 
 def _below_zero(prefixed: dict[str, re.Match[str]], where: str) -> set[str]:
-    """A dash after the unit joins `Day-0, Day-3`, and is a minus in `D-1, D0, D7`. The other labels tell which."""
-    dashes = {label: match[2].count("-") for label, match in prefixed.items()}
+    """A dash after the unit joins `Day-0, Day-3`, and is a minus in `D-1, D0, D7`. The other labels tell which.
+
+    One that is set off from the unit and touches the number, as in `Day -3`, is a minus.
+    """
+    signed = {label for label, match in prefixed.items() if re.search(r"[ _.:]-$", match[2])}
+    dashes = {label: match[2].count("-") for label, match in prefixed.items() if label not in signed}
     joining = min(dashes.values(), default=0)
-    negative = {label for label, count in dashes.items() if count > joining}
+    negative = signed | {label for label, count in dashes.items() if count > joining}
     zeros = {label for label, match in prefixed.items() if not _number(match[3])}
-    if negative & zeros or (negative and not joining and not prefixed.keys() - negative - zeros):
+    if negative & zeros or (negative - signed and not joining and not prefixed.keys() - negative - zeros):
         raise InputError(
             f"{where} has {examples(prefixed)}, where a dash may or may not be a minus sign. "
             "Write the times as plain numbers."

@@ -1,6 +1,7 @@
 """The result of `mixed_model`: the sets' table, their variances, genes, contrasts and trajectories."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -21,7 +22,7 @@ from gsmixed.methods.influence import GeneEffects
 from gsmixed.methods.mixed_fit import MixedFit, Outcome
 from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.own_tests import Responders
-from gsmixed.methods.responses import largest
+from gsmixed.methods.responses import Responses, largest
 from gsmixed.methods.result import Analysis, SetResult
 from gsmixed.methods.variances import covariances, variance_columns
 
@@ -43,8 +44,11 @@ class MixedModelResult(SetResult):
 
     def _largest_effects(self) -> dict[str, Any]:
         columns = super()._largest_effects()
-        columns["direction"][self._responders.apart] = "both"
         return columns | {"estimate": columns["largest_effect"]}
+
+    @cached_property
+    def responses(self) -> Responses:
+        return replace(super().responses, apart=self._responders.apart)
 
     def _test_means(self, hypotheses: Sequence[Hypothesis]) -> list[Outcome]:
         return [self._fit.test(each, afterwards=True) for each in hypotheses]

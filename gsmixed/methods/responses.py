@@ -38,6 +38,7 @@ class Responses:
     membership: Membership
     scale: bool
     estimates: pd.Series | None
+    apart: NDArray[np.bool_] | None = None  # the sets whose genes move apart, if the method says so itself
 
     @cached_property
     def comparisons(self) -> Comparisons:
@@ -72,8 +73,10 @@ class Responses:
 
     @cached_property
     def directions(self) -> NDArray[np.intp]:
-        """1 or -1. It is 0 where the method would also find genes that move apart, and the set's do."""
+        """1 or -1. It is 0 where the method looks for genes that move apart, and the set's do."""
         signs = np.where(self.peaks[1] < 0, -1, 1)
+        if self.apart is not None:
+            return signs * ~self.apart
         if self.estimates is not None:
             return signs
         effects = np.nan_to_num(self.comparisons.effects(self.course, self.values))

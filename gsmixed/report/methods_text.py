@@ -127,7 +127,13 @@ def _description(part: Part) -> list[str]:
             "Significant sets were grouped into themes: a set joined a more significant one that changed in the same "
             f"way, and with which it shared at least {OVERLAP:.0%} of the smaller set's genes.",
         ]
-    if part.responses and part.responses.estimates is None:
+    if part.responses and part.responses.apart is not None:
+        sentences.insert(
+            2,
+            "A set was said to move both ways if a tenth or more of its genes changed on their own, and over two "
+            "thirds of their change cancelled in the mean (one third, if the set's p-value was above 0.05).",
+        )
+    elif part.responses and part.responses.estimates is None:
         sentences.insert(
             2, "A set was said to move both ways if that difference was under a third of its genes' mean absolute one."
         )

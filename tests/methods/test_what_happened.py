@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import false_discovery_control, ttest_ind
 
 import gsmixed as gs
+from gsmixed.report.parts import parts_of
 
 GENES = [f"g{number}" for number in range(1_200)]
 NAMES = ["dip", "few", "shapes", "apart", *(f"null{number}" for number in range(56))]
@@ -101,3 +102,10 @@ def test_the_figures_of_genes_and_of_a_competitive_test():
         assert f"p = {result.row(name)['pvalue']:.2g}" in ax.get_title()
         ax = gs.plot.heatmap(result, 4, ax=Figure().add_subplot())
         assert [text.get_text() for text in ax.get_yticklabels()] == list(map(result.label, result.table.index[:4]))
+
+
+@pytest.mark.parametrize("formula", [JOINT, "~ arm * time"])
+def test_the_report_has_the_tables_directions(formula):
+    (part,) = parts_of(mixed(formula), 0.05, None)
+    assert np.array(["both", "up", "down"])[part.directions].tolist() == part.table["direction"].tolist()
+    assert set(part.directions) == {-1, 0, 1}

@@ -16,10 +16,11 @@ _SUBJECT = re.compile(
     r"[ _.]?(id|no|nr|num|number|code|name)?|pid"
 )
 _TECHNICAL = re.compile(r"batch|lane|plate|chip|slide|flow.?cell|plex|rep|copy|^run")
-_CONDITION = re.compile(r"group|arm|treat|cond|dose|geno|strain|tissue|type|stage|phase|time|visit|^age")
+_CONDITION = re.compile(r"group|(?<![a-z])arm|treat|cond|dose|geno|strain|tissue|type|stage|phase|time|visit|^age")
 _VISIT = re.compile(r"a?visit.*|session|occasion")
 # Levels of a column with no telling name. Fewer are as likely to be groups or counters.
 _FEW, _SEVERAL, _MANY = 4, 6, 8
+_FILLED = 0.8  # the share of samples that must have a value, and share it with another
 
 Verdict = Literal["followed", "repeated", "doubtful"] | None
 
@@ -50,14 +51,56 @@ def subject_candidates(
         return Candidates(None, [])
     visits = _crossed(*(_codes(samples[name]) for name in timing or conditions))
     occasions = _crossed(visits, *(codes[name] for name in conditions if name in codes))
-    verdicts: dict[Verdict, list[str]] = {"followed": [], "repeated": [], "doubtful": [], None: []}
-    for name, own in repeating.items():
-        if name not in (*timing, *conditions) and (own >= 0).all() and _could_be_ids(samples[name], name in covariates):
-            others = [each for other, each in codes.items() if other != name and each.max() < own.max()]
-            verdict = _judge(name.lower(), own, visits, occasions, others, bool(timing), name in covariates)
-            verdicts[verdict if conditions or verdict != "repeated" else None].append(name)
-    evident = verdicts["followed"] or verdicts["repeated"]
-    return _only(_extremes(evident, codes, finest=True)) if evident else Candidates(None, verdicts["doubtful"])
+
+    def verdict_on(name: str) -> Verdict:
+        own, known = codes[name], codes[name] >= 0
+        others = [each[known] for other, each in codes.items() if other != name and each.max() < own.max()]
+        found = _judge(
+            name.lower(), own[known], visits[known], occasions[known], others, bool(timing), name in covariates
+        )
+        if found == "repeated" and not conditions:
+            return None
+        return "doubtful" if found and not known.all() else found
+
+    names = [name for name in repeating if name not in (*timing, *conditions) and (codes[name] >= 0).mean() > _FILLED]
+    verdicts = {name: verdict_on(name) for name in names if _could_be_ids(samples[name], name in covariates)}
+    # Any number that follows subjects through their visits tells them apart, whether it is an id or an age.
+    amounts = [name for name in names if samples[name].dtype.kind in "fiu" and name not in (*verdicts, *covariates)]
+    for evident in (
+        [name for name in verdicts if verdicts[name] == "followed"],
+        [name for name in verdicts if verdicts[name] == "repeated"],
+        [name for name in amounts if timing and codes[name].max() + 1 >= _SEVERAL and verdict_on(name) == "followed"],
+    ):
+        if evident:
+            return _only(_extremes(evident, codes, finest=True))
+    return Candidates(None, [name for name in verdicts if verdicts[name] == "doubtful"])
+
+
+def possible_units(
+    samples: pd.DataFrame, time: str | None, conditions: Collection[str], modelled: Collection[str]
+) -> dict[str, Indices]:
+    """The groupings outside the model, such as litters or cages, of which each tested condition has several.
+
+    Only the expression values can tell whether they matter.
+    """
+    codes = {name: _codes(samples[name]) for name in samples.columns if name not in (time, *modelled)}
+    shared = {name: own for name, own in codes.items() if own.min() == 0 and own.max() > 1 and _is_shared(own)}
+    if not conditions or not shared:
+        return {}
+    cells = _crossed(*(_codes(samples[name]) for name in [name for name in conditions if name != time] or conditions))
+    occasions = _crossed(cells, *(_codes(samples[name]) for name in (*conditions, time) if name))
+    found = {}
+    for name, own in shared.items():
+        units, plain = _crossed(own, cells), name.lower()
+        several = np.bincount(cells[np.unique(units, return_index=True)[1]]).min() > 1
+        only_labels_occasions = _is_shared(occasions) and _crossed(own, occasions).max() == occasions.max()
+        if not several or only_labels_occasions:
+            continue
+        # Numbers that start again in each condition are units only if each is seen once on each occasion.
+        counted = _crossed(own, occasions).max() + 1 == len(own) > units.max() + 1 and not _TECHNICAL.search(plain)
+        if (units.max() == own.max() or counted) and (own.max() + 1 >= _SEVERAL or not _CONDITION.search(plain)):
+            found[name] = units
+    return found
 
 
 def _judge(
@@ -65,7 +108,7 @@ def _judge(
 ) -> Verdict:
     """Whether the levels are followed from one occasion to another, or are measured repeatedly on one."""
     n, levels, sizes = len(own), own.max() + 1, np.bincount(own)
-    if levels < (_MANY if _CONDITION.search(name) else _FEW) or (sizes[own] > 1).mean() < 0.8:
+    if levels < (_MANY if _CONDITION.search(name) else _FEW) or not _is_shared(own):
         return None
     seen, seen_at_visits = (_crossed(own, each).max() + 1 for each in (occasions, visits))
     if seen < 1.15 * levels:  # as with a library on several lanes
@@ -100,6 +143,11 @@ def _extremes(names: list[str], codes: dict[str, Indices], finest: bool) -> list
         if not any(_crossed(codes[name], codes[k]).max() == max(codes[name].max(), codes[k].max()) for k in kept):
             kept.append(name)
     return kept
+
+
+def _is_shared(codes: Indices) -> bool:
+    """Whether most samples share their value with another."""
+    return bool((np.bincount(codes)[codes] > 1).mean() >= _FILLED)
 
 
 def _only(names: list[str]) -> Candidates:

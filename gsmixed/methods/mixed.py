@@ -27,7 +27,7 @@ from gsmixed.methods.mixed_result import MixedModelResult
 from gsmixed.methods.own_tests import responders
 from gsmixed.methods.question import Question, ask
 from gsmixed.methods.result import Analysis, check_option, set_table
-from gsmixed.methods.scaling import Cells, set_cells
+from gsmixed.methods.scaling import Cells, gene_sds, set_cells
 from gsmixed.methods.variances import is_singular
 from gsmixed.sets.batching import Batch, SetModel, fit_sets
 from gsmixed.sets.design import GeneCovariance
@@ -117,8 +117,9 @@ def mixed_model(
         if failed:
             settings["failed refits, counted against their sets"] = failed
         adjusted = family if adjust == "maxt" else adjust
+    divisors = gene_sds(study.expression.to_numpy()[membership.study_rows])[:, 0] if scale else np.ones(1)
     genes = gene_effects(fit.batch, hypothesis, membership, outcome.estimate)
-    responding = responders(hypothesis, scores, membership, outcome)
+    responding = responders(hypothesis, scores, membership, outcome, divisors)
     if len(hypothesis.contrasts) == 1:
         signs = np.sign(outcome.estimate) * ~responding.apart
         columns["direction"] = in_words(signs, np.abs(outcome.estimate) >= 0)

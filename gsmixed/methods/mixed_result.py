@@ -24,6 +24,7 @@ from gsmixed.methods.multiplicity import adjust_pvalues
 from gsmixed.methods.own_tests import Responders
 from gsmixed.methods.responses import Responses, largest
 from gsmixed.methods.result import Analysis, SetResult
+from gsmixed.methods.scaling import with_sample_weights
 from gsmixed.methods.variances import covariances, variance_columns
 
 _CURVE_POINTS = 41
@@ -72,8 +73,8 @@ class MixedModelResult(SetResult):
 
         `blup` is the gene's own value of the tested effect, `se` its prediction error, and
         `deviation` its distance from the set's estimate. `estimate`, `stat` and `pvalue` are of the gene's own
-        robust test, and `padj` is adjusted within the set. A `driver` has a `padj` up to 0.05, and an effect over
-        twice the mean size of those in its set.
+        robust test, and `padj` is adjusted within the set. A `driver` has a `padj` up to 0.05, and an effect
+        in log units over twice the mean size of those in its set.
         """
         span, genes = slice(None) if name is None else self._membership.span(name), self._genes
         columns = {field: getattr(genes, field)[span] for field in ("blup", "se", "deviation", "influential")}
@@ -136,7 +137,7 @@ class MixedModelResult(SetResult):
         points = pd.DataFrame([(*curve, time) for curve in curves for time in times], columns=[*groups, along])
         points = estimable_points(columns, samples, points)
         rows = rows_at(columns, samples, {str(key): values.tolist() for key, values in points.items()})
-        average = fit.cells.values.mean()
+        average, fit = fit.cells.values.mean(), replace(fit, cells=with_sample_weights(fit.cells))
         outcomes = []
         for row in rows - columns.centred.mean(axis=0):
             row[np.abs(row) < 1e-10 * np.abs(columns.centred).max(axis=0)] = 0

@@ -35,8 +35,13 @@ class Responders(NamedTuple):
     apart: NDArray[np.bool_]  # whether that is enough for the mean to mislead
 
 
-def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membership, of_means: Outcome) -> Responders:
-    """A gene responds if its test survives adjustment in the set. A driver also has twice the set's usual effect."""
+def responders(
+    hypothesis: Hypothesis, scores: GeneScores, membership: Membership, of_means: Outcome, divisors: Floats
+) -> Responders:
+    """A gene responds if its test survives adjustment in the set. A driver also has twice the set's usual effect.
+
+    That is before the genes were scaled by `divisors`, since scaling makes all strong responses alike.
+    """
     genes, count = gene_outcomes(hypothesis, scores), len(membership.sizes)
     places, owners = _discoveries(genes.pvalue, membership)
     rows = membership.rows[places]
@@ -52,6 +57,7 @@ def responders(hypothesis: Hypothesis, scores: GeneScores, membership: Membershi
 
     members = membership_matrix(membership.rows, membership.sizes, len(effects))
     f = genes.stat**2 if effects.shape[1] == 1 else genes.stat
+    sizes = sizes * divisors
     beyond_noise = sizes * np.sqrt(1 - 1 / np.fmax(f, 1))
     usual = (members @ beyond_noise) / membership.sizes
     beyond = np.flatnonzero(beyond_noise[rows] > _STANDING_OUT * usual[owners])

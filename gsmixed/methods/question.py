@@ -7,18 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from gsmixed.arrays import Floats
-from gsmixed.data.subjects import subject_candidates
+from gsmixed.data.samples import levels
+from gsmixed.data.subjects import possible_units, subject_candidates
 from gsmixed.engine.sandwich import Sandwich
 from gsmixed.errors import InputError
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis, Test, build_hypothesis
 from gsmixed.formula.parsing import Formula
-from gsmixed.formula.units import Grouping, Subjects, Units, find_units, repeated_subjects
+from gsmixed.formula.units import Grouping, Subjects, Units, find_units, is_nested, repeated_subjects
 from gsmixed.methods.scaling import Cells, scaled_cells
-from gsmixed.sets.noise import SampleNoise, sample_noise
+from gsmixed.sets.noise import SampleNoise, sample_noise, variance_ratio
 from gsmixed.study import Study
 
 _NOISE_CELLS, _NOISE_GENES = 2**17, 300  # at least this many of each tell the samples' noise
+_ALIKE = 1.5  # the factor by which leaving a grouping out would understate a variance
 
 
 class Question(NamedTuple):
@@ -64,7 +66,10 @@ def ask(study: Study, formula: Formula, test: Test, reduced: str | None = None) 
             study, coder, hypothesis = copy(study), Coder(study.samples, subject), None
             study.subject = subject
     hypothesis = hypothesis or build_hypothesis(study, coder, formula, test, reduced)
-    return Question(study, coder, hypothesis, repeated_subjects(coder))
+    question = Question(study, coder, hypothesis, repeated_subjects(coder))
+    if not study.subject_given:
+        _ask_about_other_units(question, formula)
+    return question
 
 
 def is_replicated(units: Units, nuisance: Floats, tested: Floats) -> bool:
@@ -84,11 +89,9 @@ def _tentative(study: Study, coder: Coder, formula: Formula, test: Test, reduced
 
 def _infer_subject(study: Study, coder: Coder, formula: Formula, hypothesis: Hypothesis | None) -> str | None:
     """The formula tells more than the sample table alone: what it tests, or crosses with time, is no subject."""
-    tested = hypothesis.terms if hypothesis else formula.fixed[-1:]
-    conditions = coder.variables([*tested, *(term for term in formula.fixed if len(term) > 1)])
+    conditions = _conditions(coder, formula, hypothesis)
     evident, doubtful = subject_candidates(study.samples, study.time, conditions, coder.variables(formula.fixed))
-    typed = {name.strip("`").lower() for bar in formula.bars for name in bar.grouping}
-    if answered := [name for name in doubtful if name.lower() in typed]:
+    if answered := [name for name in doubtful if name.lower() in _typed_groupings(formula)]:
         return answered[0]
     if doubtful:
         raise InputError(
@@ -97,3 +100,32 @@ def _infer_subject(study: Study, coder: Coder, formula: Formula, hypothesis: Hyp
             "are independent, say subject=False (--no-subject)."
         )
     return evident
+
+
+def _ask_about_other_units(question: Question, formula: Formula) -> None:
+    """Litters, cages and the like count once each, if the test compares them and their samples are alike."""
+    study, coder, hypothesis, subjects = question
+    typed = [name for name in study.samples.columns if name.lower() in _typed_groupings(formula)]
+    modelled = [*coder.variables(formula.fixed), *typed, *filter(None, [study.subject])]
+    inner = subjects.codes if subjects else np.arange(len(study.samples))
+    possible = possible_units(study.samples, study.time, _conditions(coder, formula, hypothesis), modelled)
+    for name, codes in possible.items():
+        allowed_for = any(is_nested(codes, levels(study.samples[other])[0]) for other in typed)
+        if allowed_for or codes.max() >= inner.max() or not is_nested(inner, codes):
+            continue
+        if variance_ratio(question.noise_cells().values, hypothesis.basis, codes, inner) > _ALIKE:
+            own = f"subject={study.subject!r}" if subjects else "subject=False (--no-subject)"
+            raise InputError(
+                f"Samples that share a value of {name!r} are alike, and each tested condition has its own. Are those "
+                f"the units of replication? The p-values depend on it. If so, say subject={name!r} (--subject), or "
+                f"add (1 | {name}) to a mixed model's formula. If not, say {own}."
+            )
+
+
+def _conditions(coder: Coder, formula: Formula, hypothesis: Hypothesis | None) -> list[str]:
+    tested = hypothesis.terms if hypothesis else formula.fixed[-1:]
+    return coder.variables([*tested, *(term for term in formula.fixed if len(term) > 1)])
+
+
+def _typed_groupings(formula: Formula) -> set[str]:
+    return {name.strip("`").lower() for bar in formula.bars for name in bar.grouping}

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gsmixed.arrays import Floats
+from gsmixed.engine.linalg import dot
 from gsmixed.methods.membership import Membership
 from gsmixed.study import Study
 
@@ -17,17 +18,34 @@ class Cells(NamedTuple):
     weights: Floats | None  # None if all are 1
 
 
+def gene_sds(values: Floats) -> Floats:
+    """(genes, 1), of the observed values."""
+    if np.isnan(values).any():
+        return np.asarray(np.nanstd(values, axis=1, ddof=1, keepdims=True))
+    centred = values - np.einsum("gi->g", values)[:, None] / values.shape[1]  # faster than `std` on short rows
+    return np.sqrt(dot(centred, centred) / (values.shape[1] - 1))[:, None]
+
+
 def scaled_cells(study: Study, rows: NDArray[np.intp], scale: bool) -> Cells:
     """`scale` divides each gene by the SD of its observed values, and its weights by their mean."""
     values = study.expression.to_numpy()[rows]
     observed = ~np.isnan(values)
     if study.weights is None and observed.all():
-        return Cells(values / values.std(axis=1, ddof=1, keepdims=True) if scale else values, None)
+        return Cells(values / gene_sds(values) if scale else values, None)
     weights = observed.astype(float) if study.weights is None else study.weights.to_numpy()[rows]
     if scale:
-        values = values / np.nanstd(values, axis=1, ddof=1, keepdims=True)
+        values = values / gene_sds(values)
         weights = weights / np.mean(weights, axis=1, where=observed, keepdims=True)
     return Cells(np.where(observed, values, np.nanmean(values, axis=1, keepdims=True)), weights)
+
+
+def with_sample_weights(cells: Cells) -> Cells:
+    """Every gene gets the samples' typical weights, so that a mean over genes is the same mean in each sample."""
+    if cells.weights is None:
+        return cells
+    observed = cells.weights > 0
+    logs = np.log(cells.weights, where=observed, out=np.zeros(observed.shape))
+    return cells._replace(weights=observed * np.exp(logs.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)))
 
 
 def set_cells(study: Study, membership: Membership, scale: bool) -> Cells:

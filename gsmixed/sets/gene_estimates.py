@@ -18,6 +18,7 @@ _UNSUPPORTED = 1e6  # times a complete gene's variance: the gene's cells do not 
 _MINOR_INFLUENCE = 0.25  # of the typical unit's
 _TRUST = 0.3  # real genes' variances move together more than normal ones of the same correlation would
 _COMPARED_GENES = 2_000
+_USUALLY_INDEPENDENT = 20  # genes that a study is taken to be worth, if two subjects are all there is to tell by
 
 
 class GeneEstimates(NamedTuple):
@@ -96,7 +97,8 @@ def robust_estimates(
         logs = np.log(np.column_stack([within, typical]))
         predictors = np.hstack([logs[:, np.isfinite(logs).all(axis=0)], 5 * trend_columns(means, usable)])
         some = scores[usable][:: usable.sum() // _COMPARED_GENES + 1]
-        independent = independent_problems(some.reshape(len(some), -1), float(np.median(df[usable])))
+        unknown = min(_USUALLY_INDEPENDENT, len(some))
+        independent = independent_problems(some.reshape(len(some), -1), float(np.median(df[usable])), unknown)
         variance, more_df = moderate(sandwich, df, predictors, 1 + _TRUST * (independent - 1))
 
         shapes = len(rows) * covariance / np.where(trace > 0, trace, np.inf)[:, None, None]

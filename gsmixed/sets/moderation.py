@@ -53,12 +53,15 @@ def moderate(
     return moderated, total_df
 
 
-def independent_problems(residuals: Floats, dimensions: float) -> float:
-    """How many independent problems these (problems, n) residuals are worth, from their squared correlations."""
+def independent_problems(residuals: Floats, dimensions: float, unknown: float = 1.0) -> float:
+    """How many independent problems these (problems, n) residuals are worth, from their squared correlations.
+
+    Residuals of one dimension cannot tell, and the answer is then `unknown`.
+    """
     lengths = np.linalg.norm(residuals, axis=1)
     unit = residuals[lengths > 0] / lengths[lengths > 0, None]
     if len(unit) < 2 or dimensions < 1.5:
-        return 1.0
+        return unknown
     squares = ((unit @ unit.T if len(unit) < unit.shape[1] else unit.T @ unit) ** 2).sum() / len(unit) ** 2
     return float(1 / np.clip((dimensions * squares - 1) / (dimensions - 1), 1 / len(unit), 1))
 

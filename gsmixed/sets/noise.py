@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmixed.arrays import Floats
+from gsmixed.arrays import Floats, Indices
+from gsmixed.batch.namespaces import segment_sum
 from gsmixed.engine.linalg import dot
 from gsmixed.engine.sandwich import Replication, Sandwich
 from gsmixed.sets.gene_scores import GeneScores, gene_scores
@@ -35,6 +36,23 @@ def sample_noise(
     by_sample = np.maximum(1 / relative, (_OUTLIER / relative) ** 2).clip(max=1)
     variances = residual_variances(gene_scores(values, weights, nuisance, tested, replication, by_sample))
     return SampleNoise(by_sample, variances[: len(tested)])
+
+
+def variance_ratio(values: Floats, basis: Floats, outer: Indices, inner: Indices) -> float:
+    """The residuals' mean square between the levels of `outer`, over that between those of `inner` within them.
+
+    It is about 1 if `outer` has no effect. Each gene counts alike.
+    """
+
+    def between(rows: Floats, codes: Indices) -> Floats:
+        return np.asarray(segment_sum(rows, codes, codes.max() + 1) ** 2 @ (1 / np.bincount(codes)))
+
+    residuals = values - values @ basis @ basis.T
+    outer_df, inner_df = (codes.max() + 1 - between(basis.T, codes).sum() for codes in (outer, inner))
+    if min(outer_df, inner_df - outer_df) < 0.5:
+        return 1.0
+    share = np.mean(between(residuals, outer) / np.maximum(between(residuals, inner), 1e-300))
+    return float(share / outer_df * (inner_df - outer_df) / max(1 - share, 1e-12))
 
 
 def without_copies(variances: Floats) -> Floats:

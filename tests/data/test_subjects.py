@@ -91,3 +91,38 @@ def test_a_sample_with_no_replicate_is_named():
     assert "no replicate, so an outlier among them would pass for an effect: '0'." in (
         analyse(CELLS.drop([1, 2, 3]).reset_index(drop=True), "~ arm * C(time)").summary()
     )
+
+
+def named(samples, ids):
+    return samples.drop(columns="subject").assign(x=np.repeat(ids, 3))
+
+
+@pytest.mark.parametrize("ids", [[1, 2, 4, 7, 9, 11, 13, 14], [12, 17, 23, 31, 44, 58, 61, 79], np.arange(8) / 10 + 1])
+def test_any_numbers_that_follow_subjects_are_their_ids(ids):
+    assert analyse(named(TRIAL, ids)).study.subject == "x"
+
+
+def test_an_id_with_an_empty_cell_gets_a_question():
+    samples = named(TRIAL, [*"abcdefgh"])
+    with pytest.raises(gs.InputError, match="'x' come from one subject"):
+        analyse(samples.assign(x=samples["x"].mask(samples.index == 5)))
+
+
+@pytest.mark.parametrize(
+    ("samples", "unit"),
+    [
+        (trial(6, 6, 3).assign(x=np.arange(36) // 6), np.arange(36) // 6),  # litters of two
+        (named(trial(3, 3, 3), [1, 2, 3] * 2), np.arange(18) // 3),  # numbered again in each arm
+        (named(trial(3, 3, 3), [*"abcdef"]).assign(time=np.arange(18) * 7 % 18), np.arange(18) // 3),
+    ],
+)
+def test_a_recorded_unit_gets_a_question_if_its_samples_are_alike(samples, unit):
+    def run(likeness, formula="~ time + arm", **options):
+        rng = np.random.default_rng(0)
+        values = rng.normal(size=(200, len(unit))) + likeness * rng.normal(size=(200, 6))[:, unit]
+        return gs.mixed_model(gs.Study(pd.DataFrame(values), samples, **options), SETS, formula)
+
+    with pytest.raises(gs.InputError, match=r"'x' are alike.*subject='x'.*\(1 \| x\)"):
+        run(1)
+    for settled in (run(0), run(1, subject="x"), run(1, "~ time + arm + (1 | x)")):
+        assert (settled.table["status"] == "ok").all()

@@ -114,3 +114,13 @@ def test_a_gene_that_cannot_be_tested_gets_a_status(subject):
 def test_refusals(formula, options, message):
     with pytest.raises(gs.InputError, match=message):
         gs.gene_tests(few(), formula, **options)
+
+
+def test_two_paired_donors_borrow_from_other_genes():
+    rng, samples = np.random.default_rng(0), pd.DataFrame({"donor": [*"aabb"], "treated": ["no", "yes"] * 2})
+    values = rng.normal(size=(4000, 2)).repeat(2, axis=1) + rng.normal(size=(4000, 4))
+    values[:400, 1::2] += 20
+    table = gs.gene_tests(gs.Study(pd.DataFrame(values), samples), "~ treated").table
+    responds = table.index.astype(int) < 400
+    assert (table["padj"][responds] <= 0.05).mean() > 0.9
+    assert 0.015 < (table["pvalue"][~responds] <= 0.05).mean() < 0.06

@@ -109,3 +109,20 @@ def test_the_report_has_the_tables_directions(formula):
     (part,) = parts_of(mixed(formula), 0.05, None)
     assert np.array(["both", "up", "down"])[part.directions].tolist() == part.table["direction"].tolist()
     assert set(part.directions) == {-1, 0, 1}
+
+
+def test_scaling_does_not_hide_the_genes_that_respond_most():
+    values = trial().expression.copy()
+    response = (trial().samples["arm"] == "drug") * trial().samples["time"] / 6
+    values.iloc[100:120] += np.outer([12, 12, *[2] * 18], response)
+    result = gs.mixed_model(gs.Study(values, trial().samples), SETS, "~ arm * time")
+    assert set(result.row("null1")["drivers"].split(", ")) == {"g100", "g101"}
+
+
+def test_a_curve_follows_the_observed_means_when_weights_depend_on_the_level():
+    """As voom's do."""
+    values, samples = trial().expression, trial().samples
+    weights = np.exp(values.T.groupby([samples["arm"], samples["time"]]).transform("mean").T)
+    result = gs.mixed_model(gs.Study(values, samples, weights=weights), SETS, JOINT)
+    observed = result.scores().loc["shapes"].groupby([samples["arm"], samples["time"]]).mean()
+    assert_allclose(result.trajectory("shapes")["estimate"], observed, atol=1e-6)

@@ -155,7 +155,7 @@ def pvalues(method: str, study: gs.Study, sets: dict, formula: str, test=None, b
         typed = formula if "|" in formula else f"{formula} + {bar}"
         return gs.lmm(typed, study.samples, responses=responses, weights=weights).test(test)["pvalue"].to_numpy()
     if method == "genes":
-        found = gs.gene_tests(study, formula, test=test, robust=True).table["pvalue"]
+        found = gs.gene_tests(study, formula, test=test).table["pvalue"]
         return found[[genes[0] for genes in sets.values()]].to_numpy()
     call, options = {
         "mixed": (gs.mixed_model, {}),

@@ -27,6 +27,7 @@ from gsmixed.sets.gene_scores import gene_scores
 from gsmixed.sets.noise import SampleNoise, residual_variances
 
 _CONSENSUS_GENES = 400
+_UNDERSTATED = 1.2  # the factor on a variance at which a test rejects 7.5% at 5%
 _UNTRIMMED = 0.9  # of the genes: the others, which may have almost no residual variance, count as the largest of these
 
 
@@ -110,19 +111,36 @@ class GeneModel:
         terms = [effect.term for effect in self.effects]
         return min((df_between(hypothesis, term.codes, terms) or np.inf for term in units.others), default=np.inf)
 
-    def estimates(self, hypotheses: Sequence[Hypothesis], robust: bool) -> list[GeneEstimates]:
-        """Of each one's orthonormal contrasts, for the genes in `rows`."""
+    def estimates(self, hypotheses: Sequence[Hypothesis], robust: bool | None) -> list[GeneEstimates]:
+        """Of each one's orthonormal contrasts, for the genes in `rows`. If `robust` is None, the data decide."""
         cells, basis = GeneCells(*scaled_cells(self.question.study, self.rows, scale=False)), hypotheses[0].basis
-        if not robust:
-            return independent_estimates(cells, basis, [each.contrasts for each in hypotheses])
-        units, found = [self.units(each) for each in hypotheses], {}
-        for shared in {each.description: each for each in units}.values():  # tests on the same units share their work
-            places = [place for place, own in enumerate(units) if own.description == shared.description]
+        plain = {
+            place: each.contrasts
+            for place, each in enumerate(hypotheses)
+            if not (self.rests_on_noisy_samples(each) if robust is None else robust)
+        }
+        found = dict(zip(plain, independent_estimates(cells, basis, [*plain.values()]) if plain else [], strict=True))
+        units = {place: self.units(each) for place, each in enumerate(hypotheses) if place not in plain}
+        for shared in {each.description: each for each in units.values()}.values():  # these share their work
+            places = [place for place, own in units.items() if own.description == shared.description]
             contrasts, replication = [hypotheses[place].contrasts for place in places], self.replication(shared)
             measured = robust_estimates(cells, basis, contrasts, replication, self.noise(shared))
             for place, own in zip(places, measured, strict=True):
                 found[place] = own._replace(df=np.minimum(own.df, self.most_df(hypotheses[place], shared) * own.df_num))
         return [found[place] for place in range(len(hypotheses))]
+
+    def rests_on_noisy_samples(self, hypothesis: Hypothesis) -> bool:
+        """Whether one variance for all of a gene's independent samples would understate the error of this test."""
+        variances, observed = self._sample_variances
+        influence, free = (hypothesis.tested**2).sum(axis=1), 1 - (hypothesis.basis**2).sum(axis=1)
+        needed, pooled = (each @ variances / (each @ observed) for each in (influence, free))
+        return bool(needed > (_UNDERSTATED + 2 / np.sqrt(len(self.rows))) * pooled)
+
+    @cached_property
+    def _sample_variances(self) -> tuple[Floats, Floats]:
+        """A missing cell counts as 0, so each comes with the share of the genes that have a value."""
+        variances, weights = self.noise(self.units()).variances, self.question.noise_cells().weights
+        return variances, np.ones(len(variances)) if weights is None else (weights > 0).mean(axis=0)
 
     def noise(self, units: Units) -> SampleNoise:
         """No sample is weighted down: among few replicates, dropping the odd one out makes the others agree."""

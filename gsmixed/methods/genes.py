@@ -27,7 +27,7 @@ def gene_tests(
     test: Test = None,
     adjust: Adjustment = "bh",
     fold_change: float = 1.0,
-    robust: bool = False,
+    robust: bool | None = None,
 ) -> GeneResult:
     """Test each gene. With independent samples this is limma's moderated test, with a trend in the mean.
 
@@ -38,12 +38,13 @@ def gene_tests(
         adjust: `"bh"` (Benjamini-Hochberg), `"by"` (Benjamini-Yekutieli) or `"holm"`.
         fold_change: Test whether the effect is beyond this ratio, such as 1.5, in either direction.
         robust: For independent samples, allow their variances to differ, as between groups or over time.
-            With subjects or a random term, the test always does.
+            By default, that is done if the test rests on samples that are noisier in the whole study. With subjects
+            or a random term, it always is.
     """
     if not isinstance(study, Study):
         raise InputError("The first argument must be a Study. Make one with gsmixed.Study(expression, samples).")
     check_option("adjust", adjust, Adjustment)
-    check_option("robust", robust, Literal[True, False])
+    check_option("robust", robust, Literal[True, False, None])
     check_fold_change(fold_change)
     typed = parse_formula(formula)
     question = ask(study, typed, test)
@@ -54,7 +55,8 @@ def gene_tests(
             "one, as in test=at(time=24) - at(time=0), or give fold_change to the result's contrasts()."
         )
     units = model.units()
-    robust = robust or units.subjects is not None
+    noisy = robust is None and units.subjects is None and model.rests_on_noisy_samples(hypothesis)
+    robust = True if noisy or units.subjects is not None else robust
     result = GeneResult(model, robust, adjust, fold_change)
 
     if robust:
@@ -71,6 +73,11 @@ def gene_tests(
         ]
     if fold_change > 1:
         sentences.append(f"The test was of a fold change beyond {fold_change:g} (McCarthy and Smyth 2009).")
-    notes = [f"Errors were measured between {units.description}."] * robust
+    notes = [f"Errors were measured between {units.description}."] * bool(robust)
+    if noisy:
+        notes.append(
+            "The samples that matter most to this test are noisier than the others, so limma's p-values would be too "
+            "small. For those all the same, say robust=False (--no-robust)."
+        )
     Statements(question, sentences, notes).add_to(result)
     return result

@@ -34,7 +34,7 @@ def check_fold_change(fold_change: object) -> None:
 class GeneResult(Result):
     """`table` has one row a gene, smallest p first. `tested_genes` are those that vary, in the study's order."""
 
-    def __init__(self, model: GeneModel, robust: bool, adjust: Adjustment, fold_change: float) -> None:
+    def __init__(self, model: GeneModel, robust: bool | None, adjust: Adjustment, fold_change: float) -> None:
         study, coder, hypothesis, _ = model.question
         self._model, self._robust = model, robust
         self.tested_genes = study.expression.index[model.rows].rename("gene")
@@ -113,7 +113,9 @@ class GeneResult(Result):
         """
 
         def test(hypotheses: Sequence[Hypothesis]) -> list[Outcome]:
-            found = self._model.estimates(hypotheses, self._robust)
+            # One test for all directions, which together trace an ellipse.
+            robust = any(map(self._model.rests_on_noisy_samples, hypotheses)) if self._robust is None else self._robust
+            found = self._model.estimates(hypotheses, robust)
             return [_outcome(each, own, 1) for each, own in zip(hypotheses, found, strict=True)]
 
         return self._labelled(

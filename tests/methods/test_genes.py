@@ -24,12 +24,13 @@ def few(count=150):
         "subjects called anything",
         "libraries on two lanes",
         "unequal groups and variances",
+        "variance grows with time",
         "early cells missing",
     ],
 )
 def test_size(name):
     design = DESIGNS[name]
-    pvalues = gs.gene_tests(simulate(design, 1000, 3)[0], design.formula, robust=design.bar is None).table["pvalue"]
+    pvalues = gs.gene_tests(simulate(design, 1000, 3)[0], design.formula).table["pvalue"]
     assert 0.03 < (pvalues <= 0.05).mean() < 0.07
     assert (pvalues <= 0.001).mean() <= 0.005
 
@@ -124,3 +125,14 @@ def test_two_paired_donors_borrow_from_other_genes():
     responds = table.index.astype(int) < 400
     assert (table["padj"][responds] <= 0.05).mean() > 0.9
     assert 0.015 < (table["pvalue"][~responds] <= 0.05).mean() < 0.06
+
+
+def test_limmas_test_gives_way_only_where_the_noisy_samples_are_compared():
+    rng, samples = np.random.default_rng(0), pd.DataFrame({"group": np.repeat([*"abcd"], 5)})
+    study = gs.Study(pd.DataFrame(rng.normal(size=(3000, 20)) * np.repeat([1, 1, 1, 3], 5)), samples)
+    result, limma = (gs.gene_tests(study, "~ group", robust=robust) for robust in (None, False))
+    noisy, quiet = ({"only": gs.at(group=name) - gs.at(group="a")} for name in "db")
+    assert (limma.contrasts(noisy)["pvalue"] <= 0.05).mean() > 0.1
+    assert 0.03 < (result.contrasts(noisy)["pvalue"] <= 0.05).mean() < 0.07
+    pd.testing.assert_frame_equal(result.contrasts(quiet), limma.contrasts(quiet))
+    assert "robust=False" in gs.gene_tests(study, "~ group", test=noisy["only"]).summary()

@@ -73,11 +73,13 @@ def designs() -> None:
 
 def lanes() -> None:
     """With the accelerator's chunks, on any machine: how much is padding, and how much time is inside kernels."""
+    import jax
+
     os.environ["GSMIXED_BACKEND"], run, calls = "jax", kernels.Runner.run, []
     chunks.CPU_FLOATS, parallel._MAX_THREADS = chunks.ACCELERATOR_FLOATS, 1
 
     def timed(runner, function, problems, *others):
-        found, count = [], len(problems[-1] if problems[-1] is not None else problems[0])
+        found, count = [], max(map(len, jax.tree.leaves(problems)))
         taken = timing.seconds(lambda: found.append(run(runner, function, problems, *others)))
         calls.append((count, runner.padded(count, 4), taken))
         return found[0]

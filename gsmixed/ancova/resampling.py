@@ -77,12 +77,12 @@ def count_exceeding(
     )
     block = max(chunk_length(widest / 2, runner.floats), _FEWEST_DRAWS)
 
-    def run(kernel: Callable[..., Array], start: int, end: int, pilot: bool = False) -> Array:
-        return runner.run(kernel, (resampling.columns(start, min(block, end - start), pilot),), sets)
+    def run(start: int, end: int, pilot: bool = False) -> Array:
+        return runner.run(_statistics, (resampling.columns(start, min(block, end - start), pilot),), sets)
 
     # Sets differ in null distribution. Cube roots of χ²-like sums are near normal, so their z-scores compare.
     if max_t:
-        pilot = [run(_statistics, start, _PILOT_DRAWS, pilot=True) for start in range(0, _PILOT_DRAWS, block)]
+        pilot = [run(start, _PILOT_DRAWS, pilot=True) for start in range(0, _PILOT_DRAWS, block)]
         roots = np.cbrt(np.nan_to_num(np.vstack(pilot).T, posinf=0), dtype=float)
         centre, spread = roots.mean(axis=1, keepdims=True), roots.std(axis=1, keepdims=True)
         spread[~(spread > 1e-4 * centre)] = np.inf
@@ -93,8 +93,9 @@ def count_exceeding(
 
     def tally(start: int) -> Indices:
         if not max_t:
-            return run(_reached, start, resampling.number).view(np.uint8).sum(axis=0, dtype=np.int32)[None]
-        drawn = run(_statistics, start, resampling.number).T
+            columns = resampling.columns(start, min(block, resampling.number - start), False)
+            return np.asarray(runner.run(_count_reached, (columns, np.array([len(columns)])), sets))
+        drawn = run(start, resampling.number).T
         own = np.count_nonzero(~(drawn < threshold), axis=1)
         return np.stack([own, count_max_t((np.cbrt(drawn) - centre) / spread, observed)])
 
@@ -144,6 +145,12 @@ def _statistics(columns: Array, sets: _Sets) -> Array:
         explained, corrected = explained + estimates**2, corrected + estimates * _times(sets.rows, correction)
     variance = _times(sets.products, draws.within) - 2 * (sets.pool @ corrected)
     return (sets.pool @ explained / variance * draws.balance).T
+
+
+def _count_reached(columns: Array, count: Array, sets: _Sets) -> Array:
+    """(1, sets), so that little leaves the device. Draws beyond `count` are padding, and repeat the last."""
+    reached = _reached(columns, sets).view(np.uint8)
+    return reached.sum(0, dtype=np.min_scalar_type(len(columns)))[None] - (len(columns) - count) * reached[-1]
 
 
 def _reached(columns: Array, sets: _Sets) -> Array:

@@ -45,7 +45,7 @@ def compilations(monkeypatch, tmp_path):
 
 def test_jax_gives_numpys_results_compiles_once_and_lowers_for_cuda(compilations, monkeypatch):
     compiled, count = results(), len(compilations)
-    assert {made[0].__name__ for made in compilations} == {"fit_collapsed", "fit_exact", "_reached", "fit_batch"}
+    assert {made[0].__name__ for made in compilations} == {"fit_collapsed", "fit_exact", "_count_reached", "fit_batch"}
     others = {name: genes[::-1] for name, genes in reversed(SETS.items())}
     gs.mixed_model(with_gaps(), others, "~ time", df="satterthwaite", gene_covariance=None)
     assert len(compilations) == count

@@ -1,6 +1,6 @@
 """A collection of gene sets, with what is known about it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from copy import copy, deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,7 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
         self.spellings: dict[str, Spelling] = {}  # the source's other columns of ids, in case the study uses those
         self.hint: str | None = None  # how more of the genes could be matched
         self.log = Log()
+        self.may_lack_descriptions = False  # a GMT file's could be each set's first gene, which a study can tell
 
     @property
     def preparation(self) -> list[str]:
@@ -53,6 +54,9 @@ class GeneSets(Mapping[str, tuple[str, ...]]):
 
     def __getitem__(self, name: str) -> tuple[str, ...]:
         return self._genes[name]
+
+    def values(self) -> ValuesView[tuple[str, ...]]:
+        return self._genes.values()  # Mapping's own looks up each name
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._genes)

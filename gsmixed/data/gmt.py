@@ -20,7 +20,7 @@ _NO_DESCRIPTION = ("", "na", "n/a", "null", "none", "-666")
 _INSPECTED_SETS = 300
 _FEW_WORDS = 20  # among more, the spelling tells genes from descriptions
 _MATRIX_CELL = re.compile(r"-?\d*[.,]\d+(?:e[-+]?\d+)?|-\d+|0|1|true|false|na", re.I)
-_NO_GENE = re.compile(r".*(?:\w \w|://).*|(?:[^,;]+[,;]){3}.+")  # prose, a link or a list
+_NO_GENE = re.compile(r".*(?:\w \w|://).*|(?:[^,;]+[,;]){3}.+|0|-?\d+\.\d+")  # prose, a link, a list or an amount
 _DOUBTFUL_DESCRIPTIONS = (
     "The word after each set's name was read as its description. If it is a gene, put an empty cell before it."
 )

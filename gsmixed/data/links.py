@@ -57,6 +57,7 @@ def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
 
 def collect(links: Links, log: Log) -> GeneSets:
     """Rows with the qualifier NOT are left out. A cell may list several genes, or several ids of terms."""
+    links = links._replace(table=with_lists_as_text(links.table))
     table = links.table[~_is_negated(links, log)]
     names, genes = (split_column(table.iloc[:, place], place == links.sets) for place in (links.sets, links.genes))
     if (weights := link_weights(table, links.sets, links.genes, log)) is None:

@@ -25,6 +25,8 @@ _WHERE = "the gene sets"
 
 def as_weights(cells: pd.Series) -> Floats:
     """Numbers, and words such as `down`. Anything else is NaN."""
+    if cells.dtype.kind in "fiu":
+        return cells.to_numpy(float, na_value=np.nan)
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     texts = pd.Series(as_names(distinct), dtype=object)
     for number, words in SIGN_WORDS.items():
@@ -46,7 +48,7 @@ def holds_weights(table: pd.DataFrame, place: int) -> bool:
 def holds_signs(table: pd.DataFrame, place: int) -> bool:
     """Whether most cells are ±1 or words for it, and some go down. A dash with no plus is a mark for no value."""
     cells = table.iloc[:, place].dropna()
-    if "strand" in column_names(table)[place] or not _may_go_down(cells):
+    if "strand" in column_names(table)[place] or not _has_cell(cells, rf"[-−]1(?:[.,]0+)?|{SIGN_WORDS['-1']}"):
         return False
     weights = as_weights(cells)
     is_mark = not (weights == 1).any() and (as_names(cells) == "-").any()
@@ -77,8 +79,11 @@ def link_weights(table: pd.DataFrame, sets: int, genes: int, log: Log) -> Floats
 
 
 def _signed_columns(table: pd.DataFrame, places: Collection[int]) -> dict[str, Floats]:
-    columns = (table.iloc[:, place] for place in places)
-    return {str(cells.name): _checked(cells) for cells in columns if (as_weights(cells) < 0).any()}
+    """The first gives the signs, so only it must be complete."""
+    columns = [table.iloc[:, place] for place in places if (as_weights(table.iloc[:, place]) < 0).any()]
+    return {
+        str(cells.name): np.nan_to_num(as_weights(cells)) if k else _checked(cells) for k, cells in enumerate(columns)
+    }
 
 
 def _other_signed_columns(table: pd.DataFrame, sets: int, places: list[int]) -> dict[str, Floats]:
@@ -93,14 +98,15 @@ def _other_signed_columns(table: pd.DataFrame, sets: int, places: list[int]) -> 
     return _signed_columns(table, found)
 
 
-def _may_go_down(cells: pd.Series) -> bool:
-    """A quick look at the different cells, which spares parsing every column of a large table."""
-    return bool(as_names(cells.drop_duplicates()).str.fullmatch(rf"[-−]1(?:[.,]0+)?|{SIGN_WORDS['-1']}", False).any())
-
-
 def _has_negative_numbers(table: pd.DataFrame, place: int) -> bool:
-    cells = as_names(table.iloc[:, place].drop_duplicates())
-    return "strand" not in column_names(table)[place] and bool(cells.str.fullmatch(r"[-−]\d[\d.,eE+-]*").any())
+    return "strand" not in column_names(table)[place] and _has_cell(table.iloc[:, place], r"[-−]\d[\d.,e+-]*")
+
+
+def _has_cell(cells: pd.Series, negative: str) -> bool:
+    """A quick look for one that is spelled so, which spares parsing every column of a large table."""
+    if cells.dtype.kind in "fiu":
+        cells = cells.dropna().nsmallest(1)
+    return bool(as_names(cells.drop_duplicates()).str.fullmatch(negative, case=False).any())
 
 
 def _checked(cells: pd.Series) -> Floats:

@@ -73,6 +73,7 @@ def test_two_databases_sets_of_one_name_stay_apart(read):
         {"weight": 0.7, "mode": SIGNS},
         {"weight": 0.7 * SIGNS, "sign": SIGNS},
         {"weight": SIGNS, "flag": -SIGNS},
+        {"weight": SIGNS, "direction": words("", "down")},
         {"anything": SIGNS},
         {"effect": words("Activates", "Represses")},
         {"regulation": words("+", "-")},
@@ -141,6 +142,11 @@ def test_a_weighted_gene_is_no_description(save):
 def test_a_cell_may_hold_a_list(kind, read):
     sets = read(term=list(SETS), genes=list(map(kind, SETS.values())))
     assert {name: sorted(genes) for name, genes in sets.items()} == {name: sorted(SETS[name]) for name in SETS}
+
+
+def test_annotations_may_hold_lists():
+    sets = gs.Ontology({"GO:1": []}).gene_sets(pd.DataFrame({"term": ["GO:1"], "genes": [["A", "B"]]}))
+    assert sets["GO:1"] == ("A", "B")
 
 
 def test_lists_of_numbers_of_sets_and_of_nothing(read):
@@ -237,6 +243,7 @@ def test_a_matrix_with_gaps_is_read_and_a_full_one_refused(read):
     [
         [("Interferon", "Hypoxia", "Other"), *((f"A{k}", f"B{k}", f"C{k}") for k in range(5))],
         [(f"A{k}", "P1", "https://example.org", "a name") for k in range(3)],
+        [(f"A{k}", "P1", "0.25", "IEA", "IDA") for k in range(3)],
     ],
 )
 def test_other_tables_are_not_taken_for_gmt(rows, save):

@@ -58,7 +58,7 @@ class Study:
         layer: The AnnData layer to use in place of `X`.
         probes: A map from the rows' ids to genes. A gene becomes its rows' median or, for counts, their sum.
         merge_genes: Merge rows that have the same id, in that way.
-        gene_id: The column of gene ids, if not the first that tells the rows apart.
+        gene_id: The column of gene ids, if not the first that tells the rows apart. It can be "row names".
         quantity: Which values to read, where a sample has several: "iBAQ", or a long table's column.
         drop_unlisted: Leave out samples that the sample table does not list.
         check_cells: Refuse samples that are plainly single cells.
@@ -105,7 +105,7 @@ class Study:
         from gsmixed.data.counts import voom
 
         raw = cls.__new__(cls)
-        raw._read(counts, samples, reading, "value", merging="sum")
+        raw._read(counts, samples, reading, "value", logged=False, merging="sum")
         if any(step.endswith(BY_MEDIAN) for step in raw.preparation):
             raise InputError(
                 "These counts were merged by their median, which loses reads. Use collapse_probes(..., how='sum'), "
@@ -155,6 +155,8 @@ class Study:
         time, subject, probes = reading.get("time"), reading.get("subject"), reading.get("probes")
         choices = Choices(reading.get("gene_id"), reading.get("quantity"), reading.get("drop_unlisted", False))
         values, aliases, table, log = read_experiment(expression, samples, reading.get("layer"), choices)
+        if log.unless_logs and not logged:
+            raise InputError(log.unless_logs)
         if reading.get("check_cells", True):
             checks.refuse_single_cells(values)
         values = mask_zeros(values, zeros, logged, log)

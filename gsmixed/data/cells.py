@@ -1,10 +1,11 @@
 """What a cell holds: a number, an id, several ids, or a mark for no value."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from gsmixed.data.log import Log
 from gsmixed.errors import InputError
 
 MISSING = ["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "null", "NULL", "<NA>"]
@@ -16,6 +17,8 @@ NUMBER = re.compile(r"[-+−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]
 _COMMA_NUMBER = re.compile(r"[-+−]?\d+,\d+(?:[eE][-+]?\d+)?")
 _GROUPED = r"[-+−]?[1-9]\d{{0,2}}(?:[{0} '’\xa0\u202f]\d{{3}})+(?:[{1}]\d+)?"
 _GROUPED_FOR = {".": re.compile(_GROUPED.format(",", ".")), ",": re.compile(_GROUPED.format(".", ","))}
+_LARGEST_LOG = 30
+_INSPECTED_COLUMNS = 200
 
 # Yeast has genes such as ARG5,6.
 _BETWEEN_IDS = re.compile(r"///|[;|]|,(?!\d\b(?!.))|(?<![A-Za-z]\d),")
@@ -58,11 +61,39 @@ def decimal_mark(cells: Iterable[str], where: str, comma_is_likely: bool = False
     if any(cell.count(",") > 1 and _GROUPED_FOR["."].fullmatch(cell) for cell in with_comma):
         return "."
     if not comma_is_likely and any(map(str.isdigit, cells)):
-        raise InputError(
-            f"In {where}, the comma in {decimal[0]!r} could mark decimals or thousands. "
-            "Save numbers with a decimal point and no thousands separator."
-        )
+        raise InputError(_unclear_mark(decimal[0], where))
     return ","
+
+
+def table_decimal_mark(columns: Sequence[Sequence[str]], where: str, log: Log, comma_is_likely: bool = False) -> str:
+    """For measurements, which are many: a mark with three digits after it in every cell may set off thousands."""
+    decimal = decimal_mark((cell for column in columns for cell in column), where, comma_is_likely)
+    other = "," if decimal == "." else "."
+    columns = columns[:: len(columns) // _INSPECTED_COLUMNS + 1]
+    marked = [[cell for cell in column if decimal in cell and cell.lstrip("-+−")[:1].isdigit()] for column in columns]
+    grouped = [cell for column in marked for cell in column if _GROUPED_FOR[other].fullmatch(cell)]
+    if not grouped or any(map(NUMBER.fullmatch, {cell for column in marked for cell in column}.difference(grouped))):
+        return decimal
+    if millions := [cell for cell in grouped if cell.count(decimal) > 1]:
+        log.notes.append(f"In {where}, {decimal!r} was read as a thousands separator, as in {millions[0]!r}.")
+        return other
+    # Numbers written to three decimals would not leave 982 bare in the same column.
+    whole = [
+        int(cell) for column, own in zip(columns, marked, strict=True) if own for cell in column if cell.isdecimal()
+    ]
+    if _LARGEST_LOG < max(whole, default=0) < 1000:
+        raise InputError(_unclear_mark(grouped[0], where))
+    if decimal == "," and not comma_is_likely:
+        log.unless_logs = _unclear_mark(grouped[0], where)
+    return decimal
+
+
+def _unclear_mark(cell: str, where: str) -> str:
+    if "," in cell:
+        cure = "Save numbers with a decimal point and no thousands separator."
+        return f"In {where}, the comma in {cell!r} could mark decimals or thousands. {cure}"
+    cure = "Save numbers with no thousands separator or, if these are decimals, write whole numbers as 982.0."
+    return f"In {where}, the point in {cell!r} could mark decimals or thousands. {cure}"
 
 
 def plain_number(cell: str, decimal: str) -> str:
@@ -74,16 +105,20 @@ def plain_number(cell: str, decimal: str) -> str:
     return cell.replace("−", "-").replace(decimal, ".")
 
 
-def to_numbers(cells: pd.Series, where: str) -> tuple[pd.Series, pd.Series]:
-    """The column as numbers, and the text of those cells that are neither a number nor a mark for none."""
+def to_numbers(cells: pd.Series, where: str, decimal: str | None = None) -> tuple[pd.Series, pd.Series]:
+    """The column as numbers, and the text of those cells that are neither a number nor a mark for none.
+
+    `decimal` is the mark that the whole table uses, if that is known.
+    """
     if cells.dtype.kind in "fiu":
         return cells, cells.iloc[:0]
     text = as_text(cells).astype(object)
     text = text.mask(text.isin(NO_NUMBER))
     numbers = pd.to_numeric(text, errors="coerce")
-    if len(others := text[numbers.isna()].dropna()) and others.str.match(r"[-+−]?\d").any():
-        decimal = decimal_mark(text.dropna(), where)
-        respelled = text.map(lambda cell: plain_number(cell, decimal), na_action="ignore")
+    if decimal == "," or text[numbers.isna()].dropna().str.match(r"[-+−]?\d").any():
+        is_settled = decimal == "," or text[numbers.isna()].dropna().str.fullmatch(_GROUPED_FOR["."]).all()
+        mark = decimal if decimal and is_settled else decimal_mark(text.dropna(), where)
+        respelled = text.map(lambda cell: plain_number(cell, mark), na_action="ignore")
         numbers = pd.to_numeric(respelled, errors="coerce")
     return numbers, text[numbers.isna()].dropna()
 

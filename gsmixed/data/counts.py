@@ -14,7 +14,10 @@ from gsmixed.data.smoothing import lowess
 from gsmixed.errors import InputError, examples
 from gsmixed.least_squares import fit_genes
 
-_TALLIES = "__[a-z_]+|N_(?:unmapped|multimapping|noFeature|ambiguous)"  # HTSeq's and STAR's rows of unassigned reads
+_TALLIES = (  # rows of unassigned reads: HTSeq's, old HTSeq's and STAR's
+    "__[a-z_]+|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
+    "|N_(?:unmapped|multimapping|noFeature|ambiguous)"
+)
 _FEWEST_GENES = 20
 _GROUP_WITHOUT_DESIGN = 3
 _RATIOS = np.r_[0, np.geomspace(0.01, 1000, 120)]  # of the variance between subjects to that within

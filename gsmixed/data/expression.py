@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gsmixed.arrays import Floats
-from gsmixed.data.cells import as_names, to_numbers
+from gsmixed.data.cells import as_names, table_decimal_mark, to_numbers
 from gsmixed.data.checks import inspected_values
 from gsmixed.data.gene_columns import other_ids
 from gsmixed.data.layouts import Layout
 from gsmixed.data.log import Log, counted
+from gsmixed.data.sample_rows import doubt_whole_numbers, gene_span
 from gsmixed.data.tables import TOTAL, column_names
 from gsmixed.errors import InputError, examples
 
@@ -25,6 +26,8 @@ _FLAGS = {  # MaxQuant's and Olink's
     "assay ?type": r"\w+_ctrl",
 }
 _CLEAR_GAP, _POSSIBLE_GAP = 1_000, 50  # how far above 0 the smallest intensities lie
+_NEAR_ZERO, _HIGH_MEDIAN = 10, 500
+_INSPECTED_ROWS = 100
 
 
 class Expression(NamedTuple):
@@ -44,7 +47,9 @@ def as_expression(layout: Layout, log: Log) -> Expression:
     if others := [name for place, name in enumerate(annotation.columns) if name and place != ids]:
         source = repr(annotation.columns[ids]) if annotation.columns[ids] else "the row names"
         log.notes.append(f"Gene ids are from {source}. These columns were not read as samples: {examples(others, 20)}.")
-    values = _as_floats(cells, genes)
+    if len(genes[span := gene_span(genes, cells, samples, log)]) < len(genes):
+        genes, cells, annotation = genes[span], cells.iloc[span], annotation.iloc[span]
+    values = _as_floats(cells, genes, log)
     kept = ~(_is_total(genes, values, log) | _is_flagged(genes, annotation, log))
     if not kept.any():
         raise InputError("The expression table has no row that is a gene. Check the file.")
@@ -52,7 +57,9 @@ def as_expression(layout: Layout, log: Log) -> Expression:
         genes, values, annotation = genes[kept], values[kept], annotation[kept]
     _mask_null_marks(values, log)
     names = as_names(cells.columns).rename("sample") if samples is None else samples.index
-    return Expression(pd.DataFrame(values, genes, names, copy=False), other_ids(annotation, ids).set_axis(genes))
+    table = pd.DataFrame(values, genes, names, copy=False)
+    doubt_whole_numbers(table, log)
+    return Expression(table, other_ids(annotation, ids, log).set_axis(genes))
 
 
 def mask_zeros(values: pd.DataFrame, zeros: Zeros, logged: bool, log: Log) -> pd.DataFrame:
@@ -62,24 +69,36 @@ def mask_zeros(values: pd.DataFrame, zeros: Zeros, logged: bool, log: Log) -> pd
     if zeros == "value" or not (is_zero := values.to_numpy() == 0).any():
         return values
     if zeros is None:
-        others = inspected_values(values)
-        low = np.quantile(others[others != 0], 0.005) if others.any() else 0
-        if not logged and _POSSIBLE_GAP <= low < _CLEAR_GAP:
+        seen = inspected_values(values)
+        low = np.quantile(seen[seen != 0], 0.005) if seen.any() else 0
+        if low < (np.log2(_CLEAR_GAP) if logged else _CLEAR_GAP):
+            if (logged or low < _POSSIBLE_GAP) and not _zeros_stand_apart(seen, logged):
+                return values
             raise InputError(
                 f"The values have zeros, and few other values are below {low:,.0f}. If 0 means not measured, as in "
                 "mass spectrometry, give zeros='missing' (--zeros missing). If it is a value, give zeros='value'."
             )
-        if low < (np.log2(_CLEAR_GAP) if logged else _CLEAR_GAP):
-            return values
     log.preparation.append(f"Values of 0 were taken as not measured ({counted(is_zero.sum(), 'cell')}).")
     return values.mask(is_zero)
 
 
-def _as_floats(cells: pd.DataFrame, genes: pd.Index) -> Floats:
+def _zeros_stand_apart(values: Floats, logged: bool) -> bool:
+    """Intensities of a wide range come close to 0, but thin out on the way. Counts and TPM crowd there."""
+    near, high = np.log2([_NEAR_ZERO, _HIGH_MEDIAN]) if logged else (_NEAR_ZERO, _HIGH_MEDIAN)
+    others = values[values != 0]
+    zeros = len(values) - len(others)
+    are_many = 100 * zeros > len(values) and zeros > 10 * np.count_nonzero(others <= near)
+    return bool(len(others) and are_many and np.median(others) >= high)
+
+
+def _as_floats(cells: pd.DataFrame, genes: pd.Index, log: Log) -> Floats:
+    decimal = None
     if text := [place for place, dtype in enumerate(cells.dtypes) if dtype.kind not in "fiu"]:
         cells = cells.reset_index(drop=True)  # a copy, whose index gives a cell's gene
+        seen = cells.iloc[:: len(cells) // _INSPECTED_ROWS + 1, text].to_numpy(object).T
+        decimal = table_decimal_mark([[str(cell).strip() for cell in own] for own in seen], "the expression table", log)
     for place in text:
-        numbers, unreadable = to_numbers(cells.iloc[:, place], f"expression column {cells.columns[place]!r}")
+        numbers, unreadable = to_numbers(cells.iloc[:, place], f"expression column {cells.columns[place]!r}", decimal)
         if len(unreadable):
             raise InputError(
                 f"Expression column {cells.columns[place]!r} holds text that is not a number: {examples(unreadable)} "

@@ -191,7 +191,7 @@ def from_anndata(data: Any, layer: str | None) -> Bundle:
     values = matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
     genes = as_table(data.var)
     table = pd.concat([genes, pd.DataFrame(values.T, columns=data.obs_names)], axis=1)
-    return Bundle(table, Sheet(as_table(data.obs), from_text=False), genes.shape[1])
+    return Bundle(table, Sheet(as_table(data.obs), from_text=False, keyed=True), genes.shape[1])
 
 
 def _described(columns: dict[str, list[str]], names: pd.Index, document: Document) -> Sheet:

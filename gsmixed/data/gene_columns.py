@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gsmixed.data.cells import NUMBER, as_names, split_ids
+from gsmixed.data.log import Log
 from gsmixed.data.tables import column_names, may_number_rows
 from gsmixed.errors import InputError, examples
 
@@ -20,7 +21,11 @@ _ACCESSION = re.compile(
     r"|.*_(at|st|HUMAN|MOUSE)|(OID|ILMN_|FBgn|WBGene|A_\d+_P|AT[1-5CM]G|chr)\d.*"
 )
 _SYMBOL = re.compile(r"(?=.*[A-Za-z])[\w.@/()'-]{1,25}")
+_GENE_NAME = re.compile(rf"{SYMBOL_NAME}|(?:.* )?gene(?: ?ids?)?|(?:ensembl|entrez)(?: ?ids?)?")
+# RSEM's --append-names. What GENCODE appends, _6 or _PAR_Y, is no symbol.
+_WITH_SYMBOL = re.compile(r"^(?P<accession>ENS[A-Z]*\d+(?:\.\d+)?)(?:_\d+)?(?:_PAR_Y)?_(?!\d+$|PAR_Y$)(?P<symbol>.+)")
 _INSPECTED = 1_000
+ROW_NAMES = "row names"  # how to name a column that has no header
 
 
 def inspected(cells: "pd.Series | pd.Index") -> list[str]:
@@ -53,12 +58,12 @@ def id_columns(table: pd.DataFrame) -> list[int]:
 
 
 def named_column(table: pd.DataFrame, name: str, argument: str) -> int:
-    headers = table.columns.tolist()
-    places = [k for k, each in enumerate(headers) if each == name] or [
+    headers = [header or ROW_NAMES for header in table.columns]
+    places = [k for k, each in enumerate(headers) if each == (name or ROW_NAMES)] or [
         k for k, each in enumerate(headers) if each.lower() == str(name).lower()
     ]
     if not places:
-        raise InputError(f"{argument} cannot be {name!r}. Choose from {examples(filter(None, headers), 20)}.")
+        raise InputError(f"{argument} cannot be {name!r}. Choose from {examples(headers, 20)}.")
     return places[0]
 
 
@@ -81,10 +86,24 @@ def choose_ids(annotation: pd.DataFrame, is_first: bool) -> int | None:
     return next((place for place in later if not re.fullmatch(SYMBOL_NAME, names[place])), 0)
 
 
-def other_ids(annotation: pd.DataFrame, ids: int) -> pd.DataFrame:
-    """The other columns by which a gene set may know the genes, as text."""
-    places = [place for place in id_columns(annotation) if place != ids and _is_varied(annotation.iloc[:, place])]
-    columns = {str(annotation.columns[place]): as_names(annotation.iloc[:, place]) for place in places}
+def other_ids(annotation: pd.DataFrame, ids: int, log: Log) -> pd.DataFrame:
+    """The other ids by which a gene set may know the genes, as text."""
+    names, own, columns = column_names(annotation), annotation.iloc[:, ids], {}
+    for place in id_columns(annotation):
+        header, cells = str(annotation.columns[place]), annotation.iloc[:, place]
+        if place != ids and _is_varied(cells):
+            columns[header] = as_names(cells)
+        elif place != ids and _GENE_NAME.fullmatch(names[place]) and cells.nunique() > 1:  # the genes of transcripts
+            columns[header] = as_names(cells)
+            if 2 * cells.count() > len(cells):
+                log.notes.append(
+                    f"Several rows share each {header!r}. For one row a gene, give gene_id={header!r} and "
+                    "merge_genes=True (--gene-id, --merge-genes)."
+                )
+    seen = inspected(own)
+    if 2 * sum(bool(_WITH_SYMBOL.match(each)) for each in seen) > len(seen):
+        parts = pd.Series(as_names(own)).str.extract(_WITH_SYMBOL)
+        columns = {str(name): as_names(cells) for name, cells in parts.items()} | columns
     return pd.DataFrame(columns, range(len(annotation)))
 
 

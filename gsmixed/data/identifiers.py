@@ -10,7 +10,7 @@ import pandas as pd
 
 from gsmixed.data.cells import split_ids
 from gsmixed.data.collection import GeneSets, Spelling, signed_sets
-from gsmixed.data.gene_columns import SYMBOL_NAME, are_symbols, inspected
+from gsmixed.data.gene_columns import ROW_NAMES, SYMBOL_NAME, are_symbols, inspected
 from gsmixed.data.gene_sets import GeneSetSource, read_gene_sets
 from gsmixed.data.id_maps import IdMap, IdTable, read_id_map
 from gsmixed.data.log import Log
@@ -109,7 +109,11 @@ def mapping_hint(sets: GeneSets, study: Measured) -> str:
     if not study.gene_rows.keys().isdisjoint(sets):
         return "The sets' names are the study's genes: name the table's columns 'source' (the set) and 'target'."
     versioned = any(map(_VERSION.match, chain(inspected(study.aliases.index), sets.genes)))
-    return f"Use the same kind of id on both sides, or pair them with {_steps(Rules(versioned), True)}."
+    hint = f"Use the same kind of id on both sides, or pair them with {_steps(Rules(versioned), True)}."
+    # Row numbers match Entrez ids by chance, so only the user can say that they are ids.
+    if all(map(str.isdigit, sets.genes)) and not any(map(str.isdigit, inspected(study.aliases.index))):
+        hint += f" If the expression table's row names are such ids, read it with gene_id={ROW_NAMES!r} (--gene-id)."
+    return hint
 
 
 def _differences(rules: Rules) -> str:

@@ -12,6 +12,7 @@ Matches = dict[int, int]  # from a name's place to its label's
 # Where a search engine writes several columns a sample, the one that it offers for comparing samples.
 _QUANTITIES = ("lfq intensity", "maxlfq intensity", "reporter intensity corrected", "intensity")
 _MOST_WORDS = 40
+_STAR_OUTPUT = re.compile(r"(?=(?:Aligned|ReadsPerGene)\b)")  # STAR joins these straight to the sample's name
 
 
 def same_names(names: Sequence[str], labels: Sequence[str]) -> Matches:
@@ -38,8 +39,9 @@ def names_inside(names: Sequence[str], labels: Sequence[str], quantity: str | No
     return found if 2 * len(found) > len(names) else {}
 
 
-def words(text: str) -> Words:
-    return tuple(re.findall(r"[^\W_]+", text.casefold()))[-_MOST_WORDS:]
+def words(text: str, signs: bool = False) -> Words:
+    pattern = r"[^\W_]+|[-+]" if signs else r"[^\W_]+"
+    return tuple(re.findall(pattern, _STAR_OUTPUT.sub(" ", text).casefold()))[-_MOST_WORDS:]
 
 
 def _as_r_spells(name: str) -> str:
@@ -47,12 +49,15 @@ def _as_r_spells(name: str) -> str:
 
 
 def _inside(names: Sequence[str], labels: Sequence[str], quantity: str | None, strict: bool) -> Matches:
-    spelled = Counter(map(words, names))
-    places = {key: place for place, name in enumerate(names) if (key := words(name)) and spelled[key] == 1}
+    # R turns signs into dots, so they count only where they tell names apart, as in CD4+ and CD4-.
+    signs = len({words(name, signs=True) for name in names}) > len(set(map(words, names)))
+    keys = [words(name, signs) for name in names]
+    spelled = Counter(keys)
+    places = {key: place for place, key in enumerate(keys) if key and spelled[key] == 1}
     lengths = {len(key) for key in places}
     families: dict[tuple[Words, Words], Matches] = defaultdict(dict)  # by what stands before and after the name
     holders: dict[int, list[int]] = defaultdict(list)
-    for place, label in enumerate(map(words, labels)):
+    for place, label in enumerate(words(label, signs) for label in labels):
         spans = [(k, k + n) for n in lengths for k in range(len(label) - n + 1) if label[k : k + n] in places]
         for start, end in spans:
             families[label[:start], label[end:]][places[label[start:end]]] = place
@@ -66,8 +71,12 @@ def _inside(names: Sequence[str], labels: Sequence[str], quantity: str | None, s
         return alone
     if len(full) == 1 and quantity is None:
         return full.popitem()[1]
-    wanted = _QUANTITIES if quantity is None else [" ".join(words(quantity))]
-    chosen = next((full[name] for name in wanted if name in full), {})
+    wanted = _QUANTITIES if quantity is None else [" ".join(words(quantity, signs))]
+    # An experiment's name may follow, as in "Reporter intensity 1 exp1".
+    starts = [(" ".join(before), family) for (before, _), family in families.items() if len(family) == most]
+    repeats = Counter(start for start, _ in starts)
+    offered = {start: family for start, family in starts if repeats[start] == 1} | full
+    chosen = next((offered[name] for name in wanted if name in offered), {})
     if strict and not chosen:
         problem = "several columns for each sample" if quantity is None else f"no columns of {quantity!r}"
         raise InputError(

@@ -4,13 +4,13 @@ import os
 import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import IO, Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
-from gsmixed.data.cells import NO_NUMBER, NUMBER, as_names, as_text, decimal_mark, plain_number
+from gsmixed.data.cells import NO_NUMBER, NUMBER, as_names, as_text, plain_number, table_decimal_mark
 from gsmixed.data.documents import Document, read_document
 from gsmixed.data.log import Log, counted
 from gsmixed.data.rows import (
@@ -31,6 +31,7 @@ Kind = Literal["text", "numbers", "list"]
 
 TOTAL = re.compile(r"(?:grand |column |sub)?(?:totals?|sums?|mean|average|median)(?: \w+)?:?|library size", re.I)
 _HEAD_LINES = 60
+_TELLING_LINES = 10
 _CELLS_A_THREAD = 2_000_000
 _MOST_THREADS = 4
 _COMMENT = (b"#", b"!", b"^", b'"#')
@@ -71,7 +72,7 @@ def parse_table(document: Document, kind: Kind, log: Log) -> pd.DataFrame:
     if not all_have_width(body, separator, len(names)):
         names = _widened(names, body, separator, kind, document.name)
     try:
-        table = _parse_rows(body, separator, len(names), kind, document.name)
+        table = _parse_rows(body, separator, len(names), kind, document.name, log)
     except pd.errors.ParserError as error:
         raise InputError(f"{document.name} has a row that does not fit: {str(error).strip()}. Mend it.") from None
     _refuse_short_rows(table, body, separator, names, document.name)
@@ -170,11 +171,12 @@ def _misfit(line: bytes, width: int, names: list[str], where: str) -> InputError
     )
 
 
-def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, where: str) -> pd.DataFrame:
+def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, where: str, log: Log) -> pd.DataFrame:
     text, decimal = list(range(width)), "."
     if kind == "numbers":
         head = [split_cells(line, separator) for line in lines[:_HEAD_LINES]]
-        decimal = decimal_mark((cell for row in head for cell in row[1:]), where, separator == b";")
+        rows = head + [split_cells(line, separator) for line in _telling_lines(lines[_HEAD_LINES:], separator)]
+        decimal = table_decimal_mark(list(zip_longest(*rows, fillvalue=""))[1:], where, log, separator == b";")
         columns = enumerate(zip_longest(*head, fillvalue=""))
         text = [place for place, cells in columns if place == 0 or not _are_numbers(cells)]
     missing: dict[Any, list[str]] = dict.fromkeys(range(width), NO_NUMBER) | {place: [""] for place in text}
@@ -199,11 +201,18 @@ def _parse_rows(lines: list[bytes], separator: bytes, width: int, kind: Kind, wh
     with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(threads) as pool:
         table = pd.concat(pool.map(parse, parts), ignore_index=True) if threads > 1 else parse(lines)
     for place in [place for place, dtype in enumerate(table.dtypes) if dtype.kind not in "fiu"]:
-        cells = as_text(table[place])
-        if decimal == "," and place:
-            cells = cells.map(lambda cell: plain_number(cell, decimal), na_action="ignore")
+        cells = table[place]
+        if decimal == "," and place:  # pandas may have made numbers of some cells already
+            cells = cells.map(lambda cell: plain_number(cell.strip(), decimal) if isinstance(cell, str) else cell)
+        cells = as_text(cells)
         table[place] = cells.mask(cells == "")
     return table
+
+
+def _telling_lines(lines: list[bytes], separator: bytes) -> list[bytes]:
+    """Some from all over, and the first with a point: the head of a sorted table shows only one size of number."""
+    with_point = (line for line in lines if line.find(b".", line.find(separator)) >= 0)
+    return [*lines[:: -(len(lines) // _TELLING_LINES + 1)], *islice(with_point, _TELLING_LINES)]
 
 
 def _are_numbers(cells: tuple[str, ...]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gsmixed.arrays import Floats
-from gsmixed.data.cells import to_numbers
+from gsmixed.data.cells import decimal_mark, to_numbers
 from gsmixed.data.log import Log
 from gsmixed.errors import InputError, examples
 
@@ -24,6 +24,7 @@ _UNITS = {
 _UNIT_OF = {word + end: unit for unit, (_, words) in _UNITS.items() for word in words.split() for end in ("", "s")}
 _NUMBER = r"\d+(?:[.,]\d+)?|\.\d+"
 _UNIT_FIRST = re.compile(rf"([a-z]+)([ _.:-]*\+?)({_NUMBER})")
+_AFTER_T = re.compile(rf"(t)([ _=-]*\+?)({_NUMBER}).*")
 _UNIT_LAST = re.compile(rf"({_NUMBER})[ _-]*([a-z]+)\.?[ _]*")
 _CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d))?")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -32,6 +33,11 @@ _YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d\d?\1\d\d?{_HOUR}")
 _STAMP = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\.0)?"  # 20240131
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(?:\d\d){{1,2}}{_HOUR}")
 _MONTH_NAMED = re.compile(rf"(?:\d\d?[-. ]*{_MONTH}[-., ]*|{_MONTH}[-. ]+\d\d?[-, ]+)(?:\d\d){{1,2}}{_HOUR}")
+_SHORT_DATE = re.compile(rf"(\d\d)[-/. ](0?[1-9]|1[0-2]|{_MONTH})[-/. ](\d\d)({_HOUR})")
+_BASELINE = re.compile(
+    r"(?:un|non?[-_ ]?)(?:treat|stim|inf|induc|expos).*|control|ctr?l|ctr|con|mock|naive|sham|veh(?:icle)?|dmso|pbs"
+    r"|none|basal|base|rest(?:ing)?|bl|nt|ut"
+)
 _FIRST = {"screening": -3, "pre": -2, "before": -2, "baseline": -1}
 _TIME_NAME = re.compile(r"time|time[ _.]?point|(?:minute|hour|day|week|month|year)s?|times|time[ _.]?points")
 _NAME_WITH_UNIT = re.compile(r"time[ _.(\[]+(?:in[ _])?([a-z]+)[)\].]?")
@@ -76,6 +82,7 @@ def parse_times(column: pd.Series) -> Times | None:
     if labels and all(re.fullmatch(rf"[-+]?(?:{_NUMBER})", label) for label in labels):
         parsed = Times(to_numbers(pd.Series(labels), f"column {column.name!r}")[0].to_numpy(float), named_unit)
     elif (found := _durations(labels, f"Column {column.name!r}")) is not None:
+        _refuse_midnight(labels, found.values, f"Column {column.name!r}")
         parsed = found
     else:
         return None
@@ -94,16 +101,36 @@ def elapsed_days(column: pd.Series) -> Floats | None:
 
 
 def natural_order(labels: list[str]) -> list[str]:
-    """As people mean it: `30min, 6h, 2d`, `visit2, visit10`, `pre, post`."""
+    """As people mean it: `30min, 6h, 2d`, `visit2, visit10`, `pre, post`, `mock, 6hpi`."""
     first = sorted((text for text in labels if _earliness(text)), key=_sort_key)
     rest = sorted((text for text in labels if not _earliness(text)), key=_sort_key)
-    plain = [_plain(text) for text in rest]
+    numbered = [text for text in rest if re.search(r"\d", text)]
+    plain = [_plain(text) for text in numbered]
     try:
-        dates, durations = _dates(plain, ""), _durations(plain, "", any_unit=True)
+        # Beside a word, labels such as E2 and KO1 are groups.
+        any_unit = numbered == rest or all(map(_AFTER_T.fullmatch, plain))
+        dates, durations = _dates(plain, ""), _durations(plain, "", any_unit)
     except InputError:  # their order is unclear, but they still serve as labels
         return first + rest
-    amounts = durations.values if durations else np.zeros(len(rest)) if dates is None else dates
-    return first + [rest[place] for place in np.argsort(amounts, kind="stable")]
+    if (amounts := durations.values if durations else dates) is None:
+        return first + rest
+    ordered = iter([numbered[place] for place in np.argsort(amounts, kind="stable")])
+    amounted = set(numbered)
+    rest = [next(ordered) if text in amounted else text for text in rest]
+    return first + sorted(rest, key=lambda text: not _BASELINE.fullmatch(_plain(text)))
+
+
+def _refuse_midnight(labels: list[str], hours: Floats, where: str) -> None:
+    """Times of day may run through midnight if they cluster around it, or are listed as if they did."""
+    if len(labels) < 2 or hours.max() >= 24 or not all(_CLOCK.fullmatch(each) and "day" not in each for each in labels):
+        return
+    widest = np.diff(np.sort(hours)).max()
+    falls_once = np.count_nonzero(np.diff(hours) < 0) == 1 and hours[-1] < hours[0]
+    if widest > 12 or (falls_once and widest >= 24 - np.ptp(hours)):
+        raise InputError(
+            f"{where} has {examples(labels)}, which may run through midnight. "
+            "Write the hours since the start as plain numbers, or give each time its date."
+        )
 
 
 def _are_stamps(column: pd.Series) -> bool:
@@ -133,10 +160,17 @@ def _unit_in_name(name: str) -> str | None:
 def _durations(labels: list[str], where: str, any_unit: bool = False) -> Times | None:
     """In the unit that most labels use. With `any_unit`, a word that they all share will do, as in `T-1, T0`."""
     prefixed = {label: match for label in labels if (match := _UNIT_FIRST.fullmatch(label))}
-    parts = [_parts(label, prefixed.get(label)) for label in labels]
+    after_t = {label: match for label in labels if (match := _AFTER_T.fullmatch(label))}
+    if len(prefixed) < len(after_t) == len(labels):  # T-30min, T0, T2h
+        prefixed, parts = after_t, [_parts(label[after_t[label].start(3) :], None) for label in labels]
+    else:
+        parts = [_parts(label, prefixed.get(label)) for label in labels]
     words = {word for each in parts for _, word in each or ()}
     if None in parts or not words or (words - _UNIT_OF.keys() - {"m"} and not (any_unit and len(words) == 1)):
         return None
+    decimal_mark(
+        re.findall(_NUMBER, " ".join(labels)), where.replace("Column", "column", 1)
+    )  # refuses 1,440 min beside 60 min
     negative = _below_zero(prefixed, where)
     units = {word: _UNIT_OF.get(word) or _unit_of_m(words, labels, where) for word in words}
     hours = {word: _UNITS[unit][0] if unit else 1.0 for word, unit in units.items()}
@@ -211,7 +245,23 @@ def _dates(labels: list[str], where: str) -> pd.DatetimeIndex | None:
             dates.append(pd.Timestamp(swapped.upper()))
         except ValueError:
             raise InputError(f"{where} has the date {label!r}, which does not exist. Correct it.") from None
-    return pd.to_datetime(dates, utc=True)
+    found = pd.to_datetime(dates, utc=True)
+    if _are_closer_year_first(labels, found):
+        raise InputError(
+            f"{where} has dates such as {examples(labels, 3)}, which are ambiguous: the year may come first or last. "
+            "Write it in full, as in 2024-03-01, or use C(...) in the formula if they are only labels."
+        )
+    return found
+
+
+def _are_closer_year_first(labels: list[str], dates: pd.DatetimeIndex) -> bool:
+    """With the year last, 24-01-15 and 24-01-22 lie seven years apart. With it first, a week."""
+    short = [match for label in labels if (match := _SHORT_DATE.fullmatch(label))]
+    try:
+        others = pd.to_datetime([pd.Timestamp(match.expand(r"20\1-\2-\3\4").upper()) for match in short], utc=True)
+    except ValueError:
+        return False
+    return len(short) == len(labels) and others.max() - others.min() < dates.max() - dates.min()
 
 
 def _earliness(text: str) -> int:

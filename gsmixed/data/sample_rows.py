@@ -30,7 +30,10 @@ def gene_span(genes: pd.Index, cells: pd.DataFrame, samples: pd.DataFrame | None
             return False
         # Low counts can equal a column of codes by chance.
         is_telling = len(set(own)) > 1 and not set(own) <= {"0", "1", "2"} and not re.search(r"\d", genes[row])
-        return name in columns or (is_telling and own in columns.values())
+        # A column may also be named after a gene, for its genotype. Then the two group the samples differently.
+        pairs = set(zip(own, columns.get(name, ()), strict=False))
+        groups_alike = len(pairs) == len(set(own)) == len(set(columns.get(name, ()))) < len(own)
+        return groups_alike or (is_telling and own in columns.values())
 
     top = list(takewhile(is_about_samples, range(len(genes))))
     bottom = list(takewhile(is_about_samples, reversed(range(len(top), len(genes)))))

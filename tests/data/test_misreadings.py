@@ -178,6 +178,7 @@ def test_covariates_beside_genes_are_no_genes():
 
 def test_a_gene_that_the_sample_table_copies_stays():
     assert_allclose(gs.Study(LOGS, SHEET.assign(GEN0=LOGS.iloc[0].to_numpy())).expression, LOGS)
+    assert_same_counts(COUNTS, sheet=SHEET.assign(GEN0=["wt", "ko"] * 4))
 
 
 @pytest.mark.parametrize(

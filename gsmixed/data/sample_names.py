@@ -12,7 +12,8 @@ Matches = dict[int, int]  # from a name's place to its label's
 # Where a search engine writes several columns a sample, the one that it offers for comparing samples.
 _QUANTITIES = ("lfq intensity", "maxlfq intensity", "reporter intensity corrected", "intensity")
 _MOST_WORDS = 40
-_STAR_OUTPUT = re.compile(r"(?=(?:Aligned|ReadsPerGene)\b)")  # STAR joins these straight to the sample's name
+_WORD, _WORD_OR_SIGN = re.compile(r"[^\W_]+"), re.compile(r"[^\W_]+|[-+]")
+_STAR_ENDINGS = ("Aligned.", "ReadsPerGene.")  # STAR joins these straight to the sample's name
 
 
 def same_names(names: Sequence[str], labels: Sequence[str]) -> Matches:
@@ -40,8 +41,9 @@ def names_inside(names: Sequence[str], labels: Sequence[str], quantity: str | No
 
 
 def words(text: str, signs: bool = False) -> Words:
-    pattern = r"[^\W_]+|[-+]" if signs else r"[^\W_]+"
-    return tuple(re.findall(pattern, _STAR_OUTPUT.sub(" ", text).casefold()))[-_MOST_WORDS:]
+    for ending in _STAR_ENDINGS:
+        text = text.replace(ending, " " + ending)
+    return tuple((_WORD_OR_SIGN if signs else _WORD).findall(text.casefold()))[-_MOST_WORDS:]
 
 
 def _as_r_spells(name: str) -> str:
@@ -50,8 +52,10 @@ def _as_r_spells(name: str) -> str:
 
 def _inside(names: Sequence[str], labels: Sequence[str], quantity: str | None, strict: bool) -> Matches:
     # R turns signs into dots, so they count only where they tell names apart, as in CD4+ and CD4-.
-    signs = len({words(name, signs=True) for name in names}) > len(set(map(words, names)))
-    keys = [words(name, signs) for name in names]
+    keys = list(map(words, names))
+    distinct = len(set(keys))
+    if signs := distinct < len(names) and len({words(name, signs=True) for name in names}) > distinct:
+        keys = [words(name, signs) for name in names]
     spelled = Counter(keys)
     places = {key: place for place, key in enumerate(keys) if key and spelled[key] == 1}
     lengths = {len(key) for key in places}

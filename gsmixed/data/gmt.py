@@ -1,7 +1,7 @@
 """GSEA's files: GMT has one line a set, GMX one column a set, and GRP and MSigDB's TSV one set a file."""
 
 import re
-from collections.abc import Collection, Set
+from collections.abc import Callable, Collection, Set
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
@@ -93,11 +93,13 @@ def read_gmt(document: Document, log: Log) -> GeneSets:
     return sets
 
 
-def settle_descriptions(sets: GeneSets, ids: Set[str]) -> GeneSets:
-    """For `may_lack_descriptions`: they are genes if a study's `ids` hold them about as often as they do the rest."""
+def settle_descriptions(sets: GeneSets, measured: Callable[[GeneSets], Set[str]]) -> GeneSets:
+    """For `may_lack_descriptions`: they are genes if a study has measured them about as often as it has the rest."""
+    extended = sets.with_members({name: (sets.descriptions[name], *sets[name]) for name in sets})
+    ids = measured(extended)
     found, usual = (sum(map(ids.__contains__, each)) / len(each) for each in (sets.descriptions.values(), sets.genes))
     are_genes = found > usual / 2
-    settled = sets.with_members({name: (sets.descriptions[name], *sets[name]) for name in sets} if are_genes else sets)
+    settled = extended if are_genes else sets.with_members(sets)
     settled.log.notes = [note for note in settled.log.notes if note != _DOUBTFUL_DESCRIPTIONS]
     if are_genes:
         settled.descriptions = {}

@@ -12,6 +12,7 @@ from gsmixed.data.cells import split_ids
 from gsmixed.data.collection import GeneSets, Spelling, signed_sets
 from gsmixed.data.gene_columns import ROW_NAMES, SYMBOL_NAME, are_symbols, inspected
 from gsmixed.data.gene_sets import GeneSetSource, read_gene_sets
+from gsmixed.data.gmt import settle_descriptions
 from gsmixed.data.id_maps import IdMap, IdTable, read_id_map
 from gsmixed.data.log import Log
 from gsmixed.data.tables import column_names
@@ -63,6 +64,8 @@ def match_ids(
     """
     sets, rules, log = read_gene_sets(gene_sets), Rules(strip_versions, fold_case), Log()
     table = None if id_map is None else read_id_map(id_map, log)
+    if sets.may_lack_descriptions:
+        sets = settle_descriptions(sets, lambda others: _match(others, study, rules, table).found.keys())
     match = _match(sets, study, rules, table)
     hint = matching_hint(sets, study, len(match.found), rules, table)
     if table is not None and not table.holding(_own_ids(study, rules).keys(), rules.key)[1]:
@@ -79,6 +82,8 @@ def match_ids(
 
 def fit_to_study(sets: GeneSets, study: Measured) -> GeneSets:
     """Where the ids themselves match poorly, other ids that came with the study or the sets stand in."""
+    if sets.may_lack_descriptions:
+        sets = settle_descriptions(sets, lambda others: _match(others, study, Rules(), None).found.keys())
     if not sets.spellings and not study.aliases.shape[1] and not _has_groups(study):
         return sets
     match = _match(sets, study, Rules(), None)

@@ -10,9 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gsmixed.data.advice import date_note
-from gsmixed.data.cells import split_ids
 from gsmixed.data.gene_sets import GeneSets, GeneSetSource, read_gene_sets
-from gsmixed.data.gmt import settle_descriptions
 from gsmixed.data.identifiers import fit_to_study, mapping_hint, matching_hint
 from gsmixed.errors import InputError, examples
 from gsmixed.study import Study
@@ -100,11 +98,7 @@ def match_sets(study: Study, source: GeneSetSource, min_size: int, max_size: int
         raise InputError("min_size and max_size must be numbers. For no upper limit, give a large one.")
     if min_size > max_size:
         raise InputError(f"min_size ({min_size}) is above max_size ({max_size}). Lower it.")
-    sets = read_gene_sets(source)
-    if sets.may_lack_descriptions:
-        cells = [*study.aliases.index, *study.aliases.to_numpy().ravel()]
-        sets = settle_descriptions(sets, {gene for cell in cells for gene in split_ids(cell)})
-    sets = fit_to_study(sets, study)
+    sets = fit_to_study(read_gene_sets(source), study)
     members = list(sets.values())
     listed = np.fromiter(map(len, members), np.intp, len(members))
     rows = np.fromiter(map(study.gene_rows.get, chain.from_iterable(members), repeat(-1)), np.intp, listed.sum())

@@ -131,7 +131,7 @@ def _description(part: Part) -> list[str]:
         sentences.insert(
             2,
             "A set was said to move both ways if a tenth or more of its genes changed on their own, and over two "
-            "thirds of their change cancelled in the mean (one third, if the set's p-value was above 0.05).",
+            "thirds of their change cancelled in the mean (one third, if the set's own p-value was above 5%).",
         )
     elif part.responses and part.responses.estimates is None:
         sentences.insert(

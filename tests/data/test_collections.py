@@ -249,3 +249,12 @@ def test_a_matrix_with_gaps_is_read_and_a_full_one_refused(read):
 def test_other_tables_are_not_taken_for_gmt(rows, save):
     with pytest.raises(gs.InputError, match="unclear which"):
         gs.read_gene_sets(save("sets.txt", lines(rows)))
+
+
+def test_an_id_map_tells_that_a_gmt_file_has_no_descriptions(tmp_path):
+    symbols, ids = ["HIF1A", "VEGFA", "ALDOA", "PGK1"], [f"ENSG0000000000{number}" for number in range(4)]
+    (path := tmp_path / "one.gmt").write_text("\t".join(["hypoxia", "Gapdhs", *symbols[1:]]) + "\n")
+    study = gs.Study(pd.DataFrame(np.eye(4), ids), pd.DataFrame({"time": range(4)}))
+    id_map = pd.DataFrame({"id": ids, "symbol": ["Gapdhs", *symbols[1:]]})
+    assert gs.read_gene_sets(path).may_lack_descriptions
+    assert set(gs.match_ids(path, study, id_map=id_map)["hypoxia"]) == set(ids)

@@ -54,3 +54,19 @@ def mixed():
 
 def ancova(formula="~ arm * time", study=None, sets=None, **options):
     return gs.global_ancova(study or unpaired(), sets or SETS, formula, method="analytic", **options)
+
+
+CLOCK_SETS = {
+    name: [f"{name}{number}" for number in range(10)] for name in ("lost", "gained", "late", "early", "flat", "still")
+}
+
+
+def liver(start=0):
+    """`start` is the hour that is called 0. In the knockout, rhythms that peak at 8 are lost, gained or moved by 4."""
+    hours, knockout = np.tile(np.arange(0, 24, 4), 4), np.arange(24) >= 12
+    waves = [((2, 8), (0, 8)), ((0, 8), (1, 8)), ((1, 8), (1, 12)), ((1, 8), (1, 4)), *[((0, 0), (0, 0))] * 2]
+    amplitudes, peaks = np.repeat(waves, 10, axis=0)[:, knockout.astype(int)].transpose(2, 0, 1)
+    values = amplitudes * np.cos(2 * np.pi * (hours - peaks) / 24) + np.random.default_rng(0).normal(8, 0.1, (60, 24))
+    samples = pd.DataFrame({"group": np.where(knockout, "ko", "ctrl"), "time": (hours - start) % 24})
+    samples = samples.rename(index="s{}".format)
+    return gs.Study(pd.DataFrame(values, np.ravel(list(CLOCK_SETS.values())), samples.index), samples, subject=False)

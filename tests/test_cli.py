@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 from examples import counts, independent, some_sets
 from numpy.testing import assert_allclose
+from shown import liver
 
 import gsmixed as gs
+from gsmixed.cli.shared import Outputs
 
 SETS = some_sets(8) | {"=SUM(A1) [bold]x": next(iter(some_sets(9).values()))}
 EXTRAS = ["--genes-out", "genes.tsv", "--compare", "time", "--contrasts-out", "contrasts.tsv"]
@@ -127,3 +129,22 @@ def test_genes_and_competitive_save_the_apis_tables(folder):
         assert_allclose(pd.read_csv(folder / "table.tsv", sep="\t")["pvalue"], results[name].table["pvalue"], rtol=1e-6)
     assert_allclose(pd.read_csv(folder / "shares.tsv", sep="\t", index_col=0).sum(axis=1), 1)
     assert "Which genes" in (folder / "genes.html").read_text()
+
+
+def test_rhythms_are_saved_and_need_a_rhythm(tmp_path):
+    liver().expression.to_csv(tmp_path / "expression.csv")
+    liver().samples.to_csv(tmp_path / "samples.csv")
+    command = ["genes", *FILES[:4], "--out", "out.tsv", "--rhythms-out", "rhythms.tsv", "--formula"]
+    assert "needs a rhythm in the formula" in run(tmp_path, *command, "~ time").stderr
+    assert not (tmp_path / "out.tsv").exists()
+    assert run(tmp_path, *command, "~ group * rhythm(time)").returncode == 0
+    saved = pd.read_csv(tmp_path / "rhythms.tsv", sep="\t", index_col=["gene", "group"])
+    assert_allclose(saved, gs.gene_tests(liver(), "~ group * rhythm(time)").rhythms(), rtol=1e-6, atol=1e-12)
+
+
+def test_a_report_that_fails_loses_no_table(tmp_path):
+    result = gs.gene_tests(liver(), "~ group")
+    outputs = Outputs(out=tmp_path / "out.tsv", report=tmp_path / "gone" / "report.html")
+    with pytest.raises(gs.InputError, match="Cannot write"):
+        outputs.deliver(result, (tmp_path / "shares.tsv", lambda: result.variance_shares))
+    assert {path.name for path in tmp_path.iterdir()} == {"out.tsv", "shares.tsv"}

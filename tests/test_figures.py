@@ -10,7 +10,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
-from shown import HOSTILE, NOISY, SETS, TIMES, TREATED, UP, ancova, mixed, trial
+from shown import CLOCK_SETS, HOSTILE, NOISY, SETS, TIMES, TREATED, UP, ancova, liver, mixed, trial, unpaired
 
 import gsmixed as gs
 from gsmixed.methods.diagnostics import principal_components
@@ -176,3 +176,45 @@ def test_pdfs_embed_truetype_and_no_setting_changes():
         pages.savefig(ax.figure)
     assert b"/Type3" in file.getvalue()  # whole, in the user's own setting
     assert dict(matplotlib.rcParams) == before
+
+
+def test_marks_are_of_the_tested_effect_in_significant_sets():
+    treated, values = trial().samples["arm"] == TREATED, trial().expression.copy()
+    values.loc[[*UP, *SETS["null 0"]]] += 3 * treated
+    study, names = gs.Study(values, trial().samples, subject="subject"), [HOSTILE, "null 0"]
+
+    def marked(formula, **options):
+        result = gs.mixed_model(study, SETS, formula, scale=False, **options)
+        return draw(gs.plot.heatmap, result, names).lines[0].get_xydata().tolist()
+
+    assert marked("~ arm * time") == [[11, 0], [12, 0], [13, 0]]
+    assert marked("~ arm * time", test=["arm", "arm:time"]) == [[x, y] for y in (0, 1) for x in range(10, 14)]
+
+
+def test_a_studys_components_show_its_arms():
+    legend = shown(draw(gs.plot.components, trial()).get_legend().get_texts())
+    assert legend[-2:] == ["control", TREATED]
+    assert "p7" in shown(draw(gs.plot.components, trial(), marker_by="subject").get_legend().get_texts())
+
+
+def test_the_overview_says_which_sets_it_names():
+    assert "named: each theme's best set" in shown(draw(gs.plot.overview, mixed()).get_legend().get_texts())
+
+
+def test_a_rhythms_effect_is_its_amplitude():
+    formula = "~ group * rhythm(time)"
+    ax = draw(gs.plot.volcano, gs.gene_tests(liver(), formula), alpha=1e-4)
+    assert shown(ax.get_legend().get_texts())[1:] == ["weaker (10)", "stronger (10)", "later (10)", "earlier (10)"]
+    assert_allclose(ax.collections[1].get_offsets()[:, 0], -2, atol=0.25)
+    ax = draw(gs.plot.overview, gs.global_ancova(liver(), CLOCK_SETS, formula, method="analytic"), alpha=1e-4)
+    assert_allclose(np.sort(ax.collections[1].get_offsets()[:, 0]), [-2, 0, 0, 1], atol=0.1)
+
+
+@pytest.mark.parametrize("figure", sorted(set(gs.plot.__all__) - {"pvalues"}))
+def test_a_figure_of_all_cell_types_asks_for_one(figure):
+    types = {"B": unpaired(), "T": unpaired()}
+    needs_more = figure in (*OF_ONE_SET, "blups", "ontology")
+    with pytest.raises(gs.InputError, match=r"as in result\['B'\]"):
+        getattr(gs.plot, figure)(ancova(study=types), *[HOSTILE] * needs_more)
+    with pytest.raises(gs.InputError, match=r"as in types\['B'\]"):
+        gs.plot.components(types)

@@ -1,5 +1,6 @@
 """The report, as a reader meets it in a browser."""
 
+import re
 import shutil
 from contextlib import contextmanager
 from functools import partial
@@ -13,7 +14,7 @@ import pytest
 from examples import cells, counts, whole
 from numpy.testing import assert_allclose
 from playwright.sync_api import expect, sync_playwright
-from shown import GENES, HOSTILE, NOISY, ODD_GENE, SETS, TREATED, UP, ancova, mixed, trial, unpaired
+from shown import CLOCK_SETS, GENES, HOSTILE, NOISY, ODD_GENE, SETS, TREATED, UP, ancova, liver, mixed, trial, unpaired
 
 import gsmixed as gs
 from gsmixed.report import page_data, write_report
@@ -368,3 +369,56 @@ def test_a_report_never_replaces_an_input_and_refuses_bad_options(tmp_path):
             result.report(tmp_path / "report.html", **options)
     assert [path.name for path in tmp_path.iterdir()] == ["samples.csv"]
     assert "<img" not in result._repr_html_()
+
+
+@pytest.mark.parametrize("start", [0, 8])
+def test_a_change_of_rhythm_is_told_whichever_hour_is_0(opened, start):
+    result = gs.mixed_model(liver(start), CLOCK_SETS, "~ group * rhythm(time)", scale=False)
+    assert not {"up", "down"} & set(result.table["direction"])
+    with opened(result, time_unit="hours") as page:
+        assert page.title() == "Which gene sets have a rhythm of 24 hours that differs between ko and ctrl?"
+        assert set(page.locator(".finding p").all_inner_texts()[1:]) == {
+            "1 set has a weaker rhythm in ko than in ctrl: “lost”.",
+            "1 set has a stronger rhythm in ko than in ctrl: “gained”.",
+            "1 set peaks later in ko than in ctrl: “late”.",
+            "1 set peaks earlier in ko than in ctrl: “early”.",
+        }
+        visit(page, view="table", direction="later")
+        file = pd.read_csv(saved(page, page.get_by_text("Save TSV")), sep="\t", index_col="set")
+        assert_allclose(file.loc["late", "peak in ko"], result.rhythms().loc[("late", "ko"), "peak"], rtol=1e-4)
+        visit(page, view="set", name="lost")
+        members = pd.read_csv(saved(page, page.locator("[title*=members]")), sep="\t")
+        assert_allclose(members[["effect", "amplitude in ctrl"]], [[-2, 2]] * 10, atol=0.25)
+        for state in [*({"view": view} for view in VIEWS), {"view": "gene", "name": "lost0"}]:
+            visit(page, **state)
+        assert "Amplitude 2.0" in page.inner_text(".facts")
+        visit(page, view="findings")
+        page.emulate_media(media="print")
+
+
+def test_rhythmic_genes_are_told_by_their_peaks(opened):
+    result = gs.gene_tests(liver(), "~ group * rhythm(time)", test="rhythm(time)")
+    with opened(result, time_unit="hours") as page:
+        assert page.title() == "Which genes have a rhythm of 24 hours?"
+        assert "genes peak from 6 hours to 12 hours" in page.inner_text(".finding")
+        visit(page, view="gene", name="late0")
+        amplitude, peak = re.search(r"Amplitude (\S+) log units, peak at (\S+)", page.inner_text(".facts")).groups()
+        assert (float(amplitude), float(peak)) == pytest.approx((np.cos(np.pi / 6), 10), rel=0.08)
+
+
+def test_drivers_are_marked(opened):
+    sets = SETS | {"one mover": ["MX1", *SETS["null 0"]]}
+    with opened(gs.mixed_model(trial(), sets, "~ arm * time", scale=False)) as page:
+        visit(page, view="set", name="one mover")
+        assert page.inner_text("dt:text-is('Drivers') + dd") == "MX1"
+        assert page.locator("#members tr:has(td:nth-child(4):text('yes')) a").all_inner_texts() == ["MX1"]
+
+
+def test_a_search_says_when_no_name_has_the_phrase(opened):
+    sets = {"cellular response to heat": UP, "cell cycle, not T": SETS["null 0"]}
+    with opened(ancova(sets=sets)) as page:
+        page.fill("#search", "T cell")
+        assert names(page) == ["cell cycle, not T"]
+        assert "No name has the phrase “T cell”" in page.inner_text(".view")
+        page.fill("#search", "cell cyc")
+        assert "No name has" not in page.inner_text(".view")

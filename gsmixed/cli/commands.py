@@ -9,7 +9,6 @@ import gsmixed as gs
 from gsmixed.cli import gene_commands
 from gsmixed.cli.session import working
 from gsmixed.cli.shared import Inputs, Outputs, check_contrasts, option, with_groups
-from gsmixed.output import write_tsv
 
 app = typer.Typer(
     help="Which gene sets change over a time course, and which genes drive them.",
@@ -44,7 +43,7 @@ def mixed(
     adjust: Annotated[Literal["bh", "by", "holm", "maxt"], option(_ADJUST)] = "bh",
 ) -> None:
     """Does a set's mean trajectory change? A mixed model."""
-    outputs.check(inputs.files, genes_out, contrasts_out)
+    outputs.check(inputs, genes_out, contrasts_out)
     check_contrasts(compare, by, contrasts_out)
     with working():
         result = gs.mixed_model(
@@ -57,11 +56,9 @@ def mixed(
             seed=seed,
             adjust=adjust,
         )
-    outputs.deliver(result)
-    if genes_out:
-        write_tsv(result.genes(), genes_out)
-    if compare and contrasts_out:
-        write_tsv(result.contrasts(compare, by or ()), contrasts_out)
+    outputs.deliver(
+        result, (genes_out, result.genes), (contrasts_out, lambda: result.contrasts(compare or (), by or ()))
+    )
 
 
 @app.command()
@@ -81,7 +78,7 @@ def ancova(
     adjust: Annotated[Literal["bh", "by", "holm", "maxt", "focus"], option(_ADJUST)] = "bh",
 ) -> None:
     """Does any gene of a set change? GlobalANCOVA."""
-    outputs.check(inputs.files)
+    outputs.check(inputs)
     with working():
         result = gs.global_ancova(
             **inputs.arguments(),
@@ -107,7 +104,7 @@ def fisher(
     adjust: Annotated[Literal["bh", "by", "holm"], option(_ADJUST)] = "bh",
 ) -> None:
     """Is a set rich in changed genes? Fisher's exact test."""
-    outputs.check(inputs.files)
+    outputs.check(inputs)
     with working():
         result = gs.fisher(**inputs.arguments(), threshold=threshold, method=method, adjust=adjust)
     outputs.deliver(result)
@@ -127,7 +124,7 @@ def demo(
 ) -> None:
     """Analyse a real influenza study, and write a report."""
     outputs.report = outputs.report or Path("gsmixed-demo.html")
-    outputs.check([])
+    outputs.check(None)
     print("Blood of 17 people, 15 times in the 108 hours after a dose of influenza (GSE30550).")
     question = "over time in those who fell ill" if independent else "differently in those who fell ill"
     print(f"Which processes change {question}?\n", flush=True)

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import gsmixed as gs
 from gsmixed.cli.session import working
 from gsmixed.cli.shared import Inputs, Outputs, StudyInputs, check_contrasts, option, with_groups
-from gsmixed.output import write_tsv
 
 Adjust = Annotated[Literal["bh", "by", "holm"], option("Adjustment for the number of tests.")]
 
@@ -21,7 +20,7 @@ def competitive(
     adjust: Adjust = "bh",
 ) -> None:
     """Does a set respond more than other genes?"""
-    outputs.check(inputs.files)
+    outputs.check(inputs)
     with working():
         result = gs.competitive(**inputs.arguments(), effect=effect, adjust=adjust)
     outputs.deliver(result)
@@ -40,14 +39,14 @@ def genes(
     adjust: Adjust = "bh",
 ) -> None:
     """Which genes change? A moderated test of each."""
-    outputs.check(inputs.files, shares_out, contrasts_out)
+    outputs.check(inputs, shares_out, contrasts_out)
     check_contrasts(compare, by, contrasts_out)
     with working():
         result = gs.gene_tests(
             inputs.study(), inputs.formula, test=inputs.test, adjust=adjust, fold_change=fold_change, robust=robust
         )
-    outputs.deliver(result)
-    if shares_out:
-        write_tsv(result.variance_shares, shares_out)
-    if compare and contrasts_out:
-        write_tsv(result.contrasts(compare, by or ()), contrasts_out)
+    outputs.deliver(
+        result,
+        (shares_out, lambda: result.variance_shares),
+        (contrasts_out, lambda: result.contrasts(compare or (), by or ())),
+    )

@@ -11,10 +11,10 @@ from typer import Option
 
 import gsmixed as gs
 from gsmixed.errors import InputError, check_alpha
-from gsmixed.output import check_output, source_paths
+from gsmixed.output import check_output, source_paths, write_tsv
 
 if TYPE_CHECKING:
-    from gsmixed.methods.any_result import Result
+    import pandas as pd
 
 
 def option(text: str, *flag: str, **settings: Any) -> Any:
@@ -145,27 +145,34 @@ class Inputs(StudyInputs):
 class Outputs:
     out: Annotated[Path | None, option("Save the whole table here, as TSV.")] = None
     report: Annotated[Path | None, option("Save an HTML report here.")] = None
+    rhythms_out: Annotated[Path | None, option("Save each rhythm's amplitude and peak here, as TSV.")] = None
     top: Annotated[int, option("How many rows to print.", min=0)] = 10
     alpha: Annotated[float, option("The largest adjusted p that counts as significant.")] = 0.05
     title: Annotated[str | None, option("The report's heading. By default, the question.")] = None
     time_unit: Annotated[str | None, option("Time's unit in the report, such as hours.")] = None
 
-    def check(self, inputs: list[Path], *others: Path | None) -> None:
+    def check(self, inputs: StudyInputs | None, *others: Path | None) -> None:
         """Before the work, so that none of it is lost."""
         check_alpha(self.alpha)
-        paths = [path for path in (self.out, self.report, *others) if path]
+        if self.rhythms_out and not (inputs and "rhythm" in inputs.formula):
+            raise InputError("--rhythms-out needs a rhythm in the formula, as in '~ group * rhythm(time, period=24)'.")
+        paths = [path for path in (self.out, self.report, self.rhythms_out, *others) if path]
         for path in paths:
-            check_output(path, inputs)
+            check_output(path, inputs.files if inputs else [])
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("Two outputs have the same name. Give each its own.")
 
-    def deliver(self, result: "Result | gs.CellTypeResults") -> None:
+    def deliver(self, result: Any, *tables: tuple[Path | None, Callable[[], "pd.DataFrame"]]) -> None:
+        """The tables come first, so that a report that fails loses none."""
         from gsmixed.cli.terminal import print_result
 
         if self.out:
             result.to_tsv(self.out)
         print_result(result, self.top, self.alpha)
         print(f"Saved the whole table to {self.out}." if self.out else "Add --out FILE to save the whole table.")
+        for path, table in (*tables, (self.rhythms_out, result.rhythms)):
+            if path:
+                write_tsv(table(), path)
         if self.report:
             result.report(self.report, title=self.title, time_unit=self.time_unit, alpha=self.alpha)
             print(f"Saved the report to {self.report}.")

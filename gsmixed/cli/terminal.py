@@ -28,6 +28,8 @@ def print_result(result: Result | CellTypeResults, top: int, alpha: float) -> No
     cells[last] = (cells[last] + " " + rows.get("description", rows.get("label", ""))).str.strip()
     cells |= {name: rows[name].map(pattern.format) for name, pattern in _NUMBERS.items() if name in rows}
     cells |= {name: rows[name].fillna("").astype(str) for name in ("direction", "when") if name in rows}
+    if "direction" in cells and not cells["direction"].any():
+        del cells["direction"]
     if "influential" in rows:
         cells["leading genes"] = rows["influential"].str.split(", ").str[:3].str.join(", ")
 

@@ -18,11 +18,13 @@ import pandas as pd
 from gsmixed.arrays import RANK_TOLERANCE, Floats, new_directions
 from gsmixed.data.samples import may_be_codes
 from gsmixed.errors import InputError, examples
+from gsmixed.formula.aliasing import AliasedError, reason_and_cure
 from gsmixed.formula.factors import Factor, Points, Reader, evaluate_factor
 from gsmixed.formula.parsing import Bar, Term, label
 from gsmixed.formula.terms import mask_quoted
 
 MAX_COLUMNS = 500
+_MOST_NAMED = 4
 
 
 class Coded(NamedTuple):
@@ -59,7 +61,20 @@ class Columns:
     terms: list[Term]  # of each column
     n_samples: int
     left_out: tuple[int, ...] = ()  # places among the columns of `every_product`
-    empty_cells: tuple[str, ...] = ()
+    gaps: tuple[dict[str, str], ...] = ()  # the combinations that have no sample
+
+    @property
+    def empty_cells(self) -> str:
+        """As in "group treated with time 0"."""
+        cells = [
+            " with ".join(f"{name} {level.removesuffix('.0')}" for name, level in gap.items()) for gap in self.gaps
+        ]
+        more = len(cells) - _MOST_NAMED
+        return ", or ".join(cells[:_MOST_NAMED]) + (f", or {more:,} more such" if more > 0 else "")
+
+    @property
+    def gap_variables(self) -> list[str]:
+        return list(dict.fromkeys(name for gap in self.gaps for name in gap))
 
     def of(self, terms: list[Term]) -> list[int]:
         return [place for place, term in enumerate(self.terms) if term in terms]
@@ -230,12 +245,14 @@ def _names(factors: list[Coded]) -> list[str]:
     return [label(parts) for parts in product(*(each.factor.names[each.kept] for each in factors))]
 
 
-def _empty_cells(factors: list[Coded]) -> list[str]:
+def _empty_cells(factors: list[Coded]) -> list[dict[str, str]]:
     labelled = [each.factor for each in factors if each.factor.categorical]
     filled = set(zip(*(factor.values.argmax(axis=1).tolist() for factor in labelled), strict=True))
     cells = product(*(range(len(factor.names)) for factor in labelled)) if len(labelled) > 1 else ()
     return [
-        label(tuple(f.names[k] for f, k in zip(labelled, cell, strict=True))) for cell in cells if cell not in filled
+        {f.variables[0]: f.levels[k] for f, k in zip(labelled, cell, strict=True)}
+        for cell in cells
+        if cell not in filled
     ]
 
 
@@ -274,8 +291,9 @@ def _refuse_aliasing(columns: Columns, description: str) -> None:
     shares = np.abs(np.linalg.solve(triangle[:place, :place], triangle[:place, place])) * lengths[:place]
     partners = dict.fromkeys(label(columns.terms[other]) for other in np.flatnonzero(shares > 1e-6 * lengths[place]))
     partners.pop(label(columns.terms[place]), None)
-    raise InputError(
+    terms = [[each.factor for each in term] for term in columns.coded]
+    reason = reason_and_cure(terms[columns.coded_terms.index(columns.terms[place])], terms)
+    raise AliasedError(
         f"In {description}, {label(columns.terms[place])!r} is aliased with {examples(partners) or 'the other terms'}: "
-        "these samples cannot tell them apart. The terms are confounded, or there are too few distinct times, "
-        "or a combination has no sample. Remove one of the terms."
+        f"these samples cannot tell them apart. {reason}"
     )

@@ -65,12 +65,12 @@ def at(**settings: Any) -> Contrast:
 
 def rows_at(columns: Columns, samples: pd.DataFrame, points: Points) -> Floats:
     """(points, p): what gives each point's fitted mean, from the coefficients of the centred columns."""
-    return _checked(_every_row_at(columns, samples, points), columns, "The mean at one of these points")
+    return _checked(every_row_at(columns, samples, points), columns, "The mean at one of these points")
 
 
 def estimable_points(columns: Columns, samples: pd.DataFrame, points: pd.DataFrame) -> pd.DataFrame:
     """Those rows of `points` whose mean the samples tell."""
-    rows = _every_row_at(columns, samples, {str(name): values.tolist() for name, values in points.items()})
+    rows = every_row_at(columns, samples, {str(name): values.tolist() for name, values in points.items()})
     estimable = is_estimable(rows, columns)
     _checked(rows[estimable] if estimable.any() else rows, columns, "The trajectory")
     return points[estimable].reset_index(drop=True)
@@ -92,7 +92,8 @@ def contrast_row(columns: Columns, samples: pd.DataFrame, contrast: Contrast) ->
     return np.asarray(row)
 
 
-def _every_row_at(columns: Columns, samples: pd.DataFrame, points: Points) -> Floats:
+def every_row_at(columns: Columns, samples: pd.DataFrame, points: Points) -> Floats:
+    """As `rows_at`, but on every coefficient, those left out included. A row need not be estimable."""
     named = {str(column(samples, name).name): values for name, values in points.items()}
     known = dict.fromkeys(name for factor in columns.factors for name in factor.variables)
     if unknown := [name for name in named if name not in known]:
@@ -103,7 +104,7 @@ def _every_row_at(columns: Columns, samples: pd.DataFrame, points: Points) -> Fl
 def _summed_row(columns: Columns, samples: pd.DataFrame, contrast: Contrast) -> Floats:
     rows = np.vstack(
         [
-            weight * _every_row_at(columns, samples, {name: [value] for name, value in settings.items()})
+            weight * every_row_at(columns, samples, {name: [value] for name, value in settings.items()})
             for weight, settings in contrast.parts
         ]
     )
@@ -115,7 +116,7 @@ def _summed_row(columns: Columns, samples: pd.DataFrame, contrast: Contrast) -> 
 def _checked(rows: Floats, columns: Columns, what: str) -> Floats:
     if not is_estimable(rows, columns).all():
         raise InputError(
-            f"{what} cannot be estimated: no sample is {examples(columns.empty_cells, 3)}. Use only combinations that "
+            f"{what} cannot be estimated: no sample has {columns.empty_cells}. Use only combinations that "
             "have samples, such as at(group='treated', time=6) - at(group='control', time=0)."
         )
     return columns.kept(rows)

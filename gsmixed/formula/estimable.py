@@ -22,7 +22,8 @@ def is_estimable(rows: Floats, columns: Columns) -> NDArray[np.bool_]:
 def term_rows(terms: list[Term], columns: Columns) -> Floats:
     """Estimable rows, on every coefficient, that test as much of the terms as the samples allow."""
     of_column = [term for term, size in zip(columns.coded_terms, columns.widths, strict=True) for _ in range(size)]
-    rows = np.eye(len(of_column))[[term in terms for term in of_column]]
+    tested = np.array([term in terms for term in of_column])
+    rows = np.eye(len(of_column))[tested]
     if is_estimable(rows, columns).all():
         return rows
     rows = _over_observed_cells(rows, terms, columns)
@@ -31,7 +32,7 @@ def term_rows(terms: list[Term], columns: Columns) -> Floats:
     if leak.any():
         rows = directions[:, (sizes > _TOLERANCE).sum() :].T @ rows
     rows[np.abs(rows) < _TOLERANCE] = 0
-    return rows / rows[0, np.flatnonzero(rows[0])[-1]] if leak.any() and len(rows) == 1 else rows
+    return rows / rows[0, np.flatnonzero(rows[0] * tested)[-1]] if leak.any() and len(rows) == 1 else rows
 
 
 def _over_observed_cells(rows: Floats, terms: list[Term], columns: Columns) -> Floats:

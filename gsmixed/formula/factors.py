@@ -31,10 +31,14 @@ class Factor:
     variables: tuple[str, ...]  # the sample columns in it
     names: list[str]
     read: Reader  # an indicator for each level, if categorical
-    categorical: bool = False
+    levels: tuple[str, ...] = ()  # of its column, the reference first
     read_about_mean: Reader | None = None  # a power, taken about its column's mean
     period: float | None = None  # of a rhythm, whose columns are a cosine and a sine
     source: tuple[Any, ...] = field(default=(), compare=False, repr=False)  # the arguments of `evaluate_factor`
+
+    @property
+    def categorical(self) -> bool:
+        return bool(self.levels)
 
     @cached_property
     def values(self) -> Floats:
@@ -135,7 +139,8 @@ def _categorical(text: str, values: pd.Series, reference: object = None) -> Fact
         at = codes if points is None else np.array([code_of(level) for level in points[name]])
         return (at[:, None] == order).astype(float)
 
-    return Factor(f"C({name})", 1, (name,), [f"{text}[{names[level]}]" for level in order], read, categorical=True)
+    ordered = tuple(names[level] for level in order)
+    return Factor(f"C({name})", 1, (name,), [f"{text}[{level}]" for level in ordered], read, ordered)
 
 
 def _declared_categorical(text: str, node: ast.expr, samples: pd.DataFrame) -> Factor:

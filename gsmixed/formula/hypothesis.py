@@ -13,6 +13,7 @@ from gsmixed.errors import InputError, examples
 from gsmixed.formula.columns import Coder, Columns
 from gsmixed.formula.contrasts import Contrast, contrast_row
 from gsmixed.formula.estimable import term_rows
+from gsmixed.formula.gaps import gap_note
 from gsmixed.formula.parsing import Formula, Term, label, parse_formula, parse_terms, quote
 
 Test = str | Sequence[str] | Contrast | Sequence[Contrast] | Mapping[str, float] | None
@@ -33,18 +34,7 @@ class Hypothesis:
     unit: float  # for one row: turns its estimate into the user's coefficient or contrast
     label: str
     difference: str | None = None  # of coefficients, where only that much of a term is estimable
-
-    @property
-    def note(self) -> str | None:
-        """What a combination with no sample changes."""
-        if not self.columns.empty_cells:
-            return None
-        return (
-            f"No sample is {examples(self.columns.empty_cells, 3)}. So the test is of the estimable part of "
-            f"{self.label}, "
-            f"with {len(self.contrasts)} df: the comparisons among combinations that have samples. Contrasts and "
-            "trajectories leave out whatever needs the others."
-        )
+    note: str | None = None  # what a combination with no sample changes
 
     @property
     def meaning(self) -> str | None:
@@ -99,7 +89,7 @@ def build_hypothesis(
     else:
         raise InputError("test and reduced both say what is tested. Give one of them.")
     check_difference(study, hypothesis)
-    return hypothesis
+    return replace(hypothesis, note=gap_note(coder, columns, hypothesis.terms, len(hypothesis.contrasts), study.time))
 
 
 def check_difference(study: Experiment, hypothesis: Hypothesis) -> None:
@@ -126,9 +116,7 @@ def hypothesis_of(test: Test, columns: Columns, coder: Coder) -> Hypothesis:
     terms = _default_terms(coder, columns) if tests is None else _find_terms(coder, columns, tests)
     text, weights = " + ".join(map(label, terms)), term_rows(terms, columns)
     if not len(weights):
-        raise InputError(
-            f"Cannot test {text}: no sample is {examples(columns.empty_cells, 3)}. Test a contrast instead."
-        )
+        raise InputError(f"Cannot test {text}: no sample has {columns.empty_cells}. Test a contrast instead.")
     hypothesis = from_rows(columns.kept(weights), columns, text)
     if not columns.left_out or len(weights) > 1 or hypothesis.terms != terms:
         return hypothesis

@@ -20,6 +20,7 @@ from gsmixed.formula.random_effects import grouping_columns, level_codes
 from gsmixed.formula.units import Subjects
 
 MAX_PERMUTATIONS = 100_000_000
+_BLOCK = 4_096  # draws
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,14 @@ class Draws:
         return np.maximum(exceeding, 1) / self.count if self.exact else (exceeding + 1) / (self.count + 1)
 
     @property
+    def ties(self) -> int:
+        """How many draws are bound to equal the observed statistic."""
+        return 0
+
+    @property
     def floor(self) -> float:
         """The smallest p-value that the draws can give."""
-        return float(self.pvalues(np.zeros(1, np.intp))[0])
+        return float(self.pvalues(np.array([self.ties]))[0])
 
     def __str__(self) -> str:
         drawn = f"all {self.count:,}" if self.exact else f"{self.count:,} random (seed {self.seed})"
@@ -138,11 +144,25 @@ class Scheme(Draws):
     mixing: Floats | None = None  # (p, f)
     subjects: Shuffle | None = None
     subject_codes: Indices | None = None
+    relabelled: Floats | None = None  # the model's centred columns, if a draw moves them all
     kind: ClassVar[str] = "permutations"
 
     @cached_property
     def distinct(self) -> int:
         return prod(shuffle.count for shuffle in (self.samples, self.subjects) if shuffle)
+
+    @cached_property
+    def ties(self) -> int:
+        """Those of a full list that span the observed columns, as when two groups of one size swap their labels."""
+        if not self.exact:
+            return 0
+        alike: list[int] = []
+        for start in range(0, self.count, _BLOCK):
+            drawn = self.columns(start, min(_BLOCK, self.count - start))
+            alike += (start + np.flatnonzero(_lie_within(drawn, self.observed))).tolist()
+        if self.relabelled is None:
+            return len(alike)
+        return sum(bool(_lie_within(self.design(draw, self.relabelled), self.relabelled)) for draw in alike)
 
     def donors(self, start: int, count: int, pilot: bool = False) -> list[Indices | None]:
         """For the samples and the subjects, from draw `start` on. Pilot draws are random, and not counted."""
@@ -205,7 +225,9 @@ def build_scheme(
     blocks = layers if subjects is None else subjects.codes * len(names) + layers
     samples = _shuffle(blocks, columns.centred if relabelling else hypothesis.tested, names)
     moved = f"samples{' within subjects' if subjects else ''}"
-    scheme = Scheme(moved, hypothesis.tested, samples, permutations, seed)
+    scheme = Scheme(
+        moved, hypothesis.tested, samples, permutations, seed, relabelled=columns.centred if relabelling else None
+    )
     moves = _shuffle(blocks, hypothesis.term_columns, names).count > 1
 
     within = [] if subjects is None else [subjects.within_part(coder, term) for term in hypothesis.terms]
@@ -246,6 +268,13 @@ def _shuffle(blocks: Indices, values: Floats, names: NDArray[np.str_] | Indices)
     rounded = np.round(values / np.maximum(np.abs(values).max(axis=0), 1e-300), 9) + 0.0  # no negative zero
     blocks = np.unique(blocks, return_inverse=True)[1]
     return Shuffle(blocks, np.unique(rounded, axis=0, return_inverse=True)[1], np.lexsort((names, blocks)))
+
+
+def _lie_within(drawn: Floats, columns: Floats) -> NDArray[np.bool_]:
+    """For each (n, k) matrix of `drawn`, whether `columns` span it."""
+    basis = np.linalg.qr(columns).Q
+    outside = np.linalg.norm(drawn - basis @ (basis.T @ drawn), axis=-2)
+    return np.asarray((outside <= 1e-8 * np.linalg.norm(drawn, axis=-2)).all(axis=-1))
 
 
 def _uniform(seed: tuple[int, ...], start: int, count: int, width: int) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from gsmixed.engine.design import blocked_terms
 from gsmixed.errors import InputError
 from gsmixed.formula import random_effects as effects_of
+from gsmixed.formula.aliasing import AliasedError
 from gsmixed.formula.columns import Coder
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.formula.parsing import Bar, Formula, Term, quote
@@ -41,11 +42,19 @@ def _subject_bars(coder: Coder, varying: tuple[Term, ...], subjects: Subjects, h
     """
     name = quote(subjects.name)
     within = tuple(sorted(dict.fromkeys(subjects.within_part(coder, term) for term in varying), key=len))
-    while (width := len(coder.columns(within, "the subject term").names)) >= np.bincount(subjects.codes).max():
+    while (width := _width(coder, within)) >= np.bincount(subjects.codes).max():
         within = within[:-1]
     bars = [Bar(within, (name,), width > MAX_UNSTRUCTURED_SUBJECT), Bar(((),), (GENE, name))]
     fixed_subjects = len(within) == 1 and subjects.are_fixed_in(hypothesis.basis)
     return bars[fixed_subjects:]
+
+
+def _width(coder: Coder, terms: tuple[Term, ...]) -> float:
+    """Infinite if they overlap, as group and time do where the baseline has a group of its own."""
+    try:
+        return len(coder.columns(terms, "the subject term").names)
+    except AliasedError:
+        return np.inf
 
 
 def build_effects(formula: Formula, coder: Coder, hypothesis: Hypothesis) -> list[RandomEffect]:

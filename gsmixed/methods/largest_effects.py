@@ -17,9 +17,13 @@ def in_words(directions: Indices | Floats, known: Any) -> Any:
 
 
 def largest_columns(comparisons: Comparisons, places: Indices, effects: Floats, directions: Any) -> dict[str, Any]:
-    """`places` are among the comparisons. `when` is left out if they do not run along time."""
+    """`places` are among the comparisons. `when` is left out if they do not run along time.
+
+    A rhythm is neither up nor down.
+    """
     known = np.isfinite(effects)
-    columns = {"direction": in_words(directions, known), "largest_effect": effects}
+    directed = known & (directions == 0) if comparisons.cyclic else known
+    columns = {"direction": in_words(directions, directed), "largest_effect": effects}
     if any(time is not None for time in comparisons.times):
         times = pd.Series(comparisons.times, dtype=object)
         with suppress(ValueError):

@@ -90,7 +90,7 @@ def rhythm_table(
     check_confidence(confidence)
     columns = course.hypothesis.columns
     factor = rhythm_of(course.hypothesis, period)
-    groups, rows = _groups(course, factor)
+    groups, rows = rhythm_groups(course, factor)
     row_sets = [each for own in rows for each in (own, *(_DIRECTIONS @ own)[:, None])]
     for own in rows[1:]:
         row_sets += [own - rows[0], *((a + sign * b)[None] for a in own for b in rows[0] for sign in (1, -1))]
@@ -128,7 +128,18 @@ def rhythm_of(hypothesis: Hypothesis, period: float | None) -> Factor:
     return found[period or next(iter(found))]
 
 
-def _groups(course: TimeCourse, rhythm: Factor) -> tuple[pd.DataFrame, list[Floats]]:
+def tested_period(hypothesis: Hypothesis) -> float | None:
+    """That of the first tested rhythm, if the test is of whole terms that each have one."""
+    columns = hypothesis.columns
+    periods = [
+        next((each.factor.period for each in coded if each.factor.period), None)
+        for term, coded in zip(columns.coded_terms, columns.coded, strict=True)
+        if term in hypothesis.terms
+    ]
+    return periods[0] if all(periods) and len(hypothesis.contrasts) == len(columns.of(hypothesis.terms)) else None
+
+
+def rhythm_groups(course: TimeCourse, rhythm: Factor) -> tuple[pd.DataFrame, list[Floats]]:
     """The combinations of the columns that the rhythm is crossed with, the reference first, and each one's rows.
 
     A column of many numbers stays at its mean.

@@ -10,7 +10,8 @@ import pandas as pd
 from gsmixed.arrays import Floats, Indices
 from gsmixed.data.samples import column, levels, numbers
 from gsmixed.formula.columns import Coder
-from gsmixed.formula.contrasts import Contrast, at, rows_at
+from gsmixed.formula.contrasts import Contrast, at, every_row_at
+from gsmixed.formula.estimable import is_estimable
 from gsmixed.formula.hypothesis import Hypothesis
 from gsmixed.study import Study
 
@@ -165,21 +166,22 @@ class TimeCourse:
     def differences(self) -> Indices:
         """(pairs, 2) cells, each with the one that it is measured from.
 
-        With groups, that is the first group at the same time. Without, or if they share no time, it is the first time.
+        That is the same time in the first group that shares any. If none does, it is the group's own first time.
         """
         groups, times = self.cells.groups, self.cells.times
-        between = (groups[:, None] > 0) & (groups == 0) & (times[:, None] == times)
+        between = (groups[:, None] > groups) & (times[:, None] == times)
+        between &= groups == groups[between.any(axis=0).argmax()]
         first = np.diff(groups, prepend=-1) > 0
         return np.argwhere(between if between.any() else (groups[:, None] == groups) & ~first[:, None] & first)
 
     @property
-    def difference_contrasts(self) -> dict[str, Contrast]:
+    def difference_contrasts(self) -> list[Contrast]:
         """The same differences, of a model's fitted means."""
         means = [
             at(**self.groups.values[group], **{self.along: self.times.values[time]})
             for group, time in zip(self.cells.groups, self.cells.times, strict=True)
         ]
-        return {f"{cell} - {other}": means[cell] - means[other] for cell, other in self.differences}
+        return [means[cell] - means[other] for cell, other in self.differences]
 
     def difference_label(self, pair: Indices) -> str:
         """What a row of `differences` shares with the others of its group."""
@@ -203,9 +205,15 @@ class TimeCourse:
             times = np.r_[seen, self.times.codes[members]]
             read = [*grid, *own] if smooth else [self.times.values[time] for time in times]
             points = {name: [value] * len(read) for name, value in settings.items()} | {self.along: read}
-            found = rows_at(columns, samples, {name: points[name] for name in points if name in self.variables})
-            found = np.broadcast_to(found, (len(read), found.shape[1]))
-            rows.append(found[: len(grid)] + columns.centred[members].mean(axis=0) - found[len(grid) :].mean(axis=0))
+            found = every_row_at(columns, samples, {name: points[name] for name in points if name in self.variables})
+            if is_estimable(found, columns).all():
+                found = np.broadcast_to(columns.kept(found), (len(read), len(columns.names)))
+                rows.append(
+                    found[: len(grid)] + columns.centred[members].mean(axis=0) - found[len(grid) :].mean(axis=0)
+                )
+            else:  # an average would need a combination with no sample, so each time has its own samples' fit
+                grid = self.times.places[seen]
+                rows.append(cell_means(columns.centred[members].T, self.times.codes[members]).T[seen])
             groups.append(np.full(len(grid), code))
             places.append(grid)
         basis, triangle = columns.factorisation

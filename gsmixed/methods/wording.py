@@ -10,12 +10,26 @@ from gsmixed.study import Study
 _MOST_LISTED = 3
 
 
+class Direction(NamedTuple):
+    mark: str
+    word: str
+    phrase: str  # completes "12 sets ..."
+
+
 class Phrases(NamedTuple):
     """Each completes "Which sets ...", or "12 sets ..."."""
 
     asked: str
     up: str
     down: str
+
+    @property
+    def directions(self) -> dict[int, Direction]:
+        return {
+            1: Direction("▲", "up", self.up),
+            -1: Direction("▼", "down", self.down),
+            0: Direction("◆", "both ways", "have genes that move in both directions"),
+        }
 
 
 def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
@@ -32,14 +46,16 @@ def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
         return Phrases(f"respond to {test}", "go up", "go down")
 
     over = "".join("over time" if name == course.study.time else f"with {name}" for name in continuous)
+    over = f"after {comparisons.since}" if comparisons.since else over
     if not labelled:
         return Phrases(f"change {over}{anywhere}", f"rise {over}{somewhere}", f"fall {over}{somewhere}")
-    steps = course.reference_first(labelled[0])
-    first, *others = (course.say(labelled[0], steps, code) for code in range(len(steps.labels)))
-    few = len(others) <= _MOST_LISTED
-    other = " or ".join(others) if few else f"another {labelled[0]}"
-    in_order = [*others, first] if len(others) == 1 else [first, *others]
-    every = listed(in_order) if few else f"the {len(in_order)} levels of {labelled[0]}"
+    first, other, every = levels_in_words(labelled[0], comparisons.said[labelled[0]])
+    if continuous and comparisons.since:  # "fall in treated" would be read as a fall from the baseline
+        return Phrases(
+            f"differ between {every} by an amount that changes {over}{anywhere}",
+            f"have a difference ({other} minus {first}) that rises {over}{somewhere}",
+            f"have a difference ({other} minus {first}) that falls {over}{somewhere}",
+        )
     if continuous:
         return Phrases(
             f"change differently {over} in {every}{anywhere}",
@@ -51,6 +67,14 @@ def phrases_of(course: TimeCourse, comparisons: Comparisons) -> Phrases:
         f"are higher in {other} than in {first}{somewhere}",
         f"are lower in {other} than in {first}{somewhere}",
     )
+
+
+def levels_in_words(column: str, levels: list[str]) -> tuple[str, str, str]:
+    """The reference, any of the others, and all of them."""
+    first, *others = levels
+    if len(others) > _MOST_LISTED:
+        return first, f"another {column}", f"the {len(levels)} levels of {column}"
+    return first, " or ".join(others), listed([*others, first] if len(others) == 1 else levels)
 
 
 def _is_continuous(course: TimeCourse, name: str) -> bool:
@@ -76,9 +100,12 @@ def estimate_unit(course: TimeCourse, scale: bool) -> str:
 
 def effect_name(course: TimeCourse) -> str:
     """Says which way an estimate is taken: "treated vs control", or "slope in treated vs control"."""
-    compared = comparisons_of(course).compared
+    comparisons = comparisons_of(course)
+    compared = comparisons.compared
     if len(course.hypothesis.contrasts) > 1:
         return course.hypothesis.label
+    if course.hypothesis.columns.left_out and len(comparisons.labels) == 1:
+        return comparisons.labels[0]
     factors = [course.coder.factor(text) for text in course.hypothesis.terms[0]] if compared else []
     labelled = [factor.variables[0] for factor in factors if factor.categorical]
     if len(labelled) != 1:

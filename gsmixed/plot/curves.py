@@ -37,6 +37,7 @@ def trajectory(
     genes are named in every group: by default five, or fewer with several groups. With `subjects`, the thin
     lines are the set's level in each subject.
     """
+    style.require_one_type(result)
     course, values = result.time_course(along, by, time_unit), result.values(name)
     if subjects and result.study.subject is None:
         raise InputError("The study has no subjects to draw. Name their column with Study(..., subject=...).")
@@ -79,8 +80,9 @@ def trajectory(
 
 def _fitted_curves(result: SetResult | GeneResult, name: str, course: TimeCourse, scores: Floats) -> list[pd.DataFrame]:
     """For each group, `place` and `estimate` over its own times, and `lower` and `upper` if the method has them."""
-    curves, in_formula = course.curves, {course.along, *course.by} <= set(course.variables)
-    if not (hasattr(result, "trajectory") and in_formula and np.isfinite(result.row(name)["pvalue"])):
+    curves, drawn = course.curves, {course.along, *course.by}
+    estimable = set(course.hypothesis.columns.gap_variables) <= drawn <= set(course.variables)
+    if not (hasattr(result, "trajectory") and estimable and np.isfinite(result.row(name)["pvalue"])):
         estimates = curves.rows @ (curves.estimator @ course.filled(scores[None])[0])
         table = pd.DataFrame({"place": curves.places, "estimate": estimates})
         return [own for _, own in table.groupby(curves.groups)]

@@ -11,6 +11,7 @@ from gsmixed.errors import InputError, check_alpha
 from gsmixed.methods.genes_result import GeneResult
 from gsmixed.methods.result import SetResult
 from gsmixed.methods.rhythms import rhythm_of
+from gsmixed.methods.waves import rhythm_test
 from gsmixed.methods.wording import effect_name, estimate_unit, value_unit
 from gsmixed.plot import style
 from gsmixed.plot.all_sets import overview
@@ -29,21 +30,31 @@ def volcano(
     time_unit: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Every gene's p-value against its estimate or, for a joint test, its largest effect. Of sets, it is `overview`."""
+    """Every gene's p-value against its estimate or, for a joint test, its largest effect. Of sets, it is `overview`.
+
+    For a rhythm, the effect is its amplitude, or that amplitude's change between groups.
+    """
     if isinstance(result, SetResult):
         return overview(result, alpha=alpha, label=label, time_unit=time_unit, ax=ax)
+    style.require_one_type(result)
     check_alpha(alpha)
     course, table = result.time_course(time_unit=time_unit), result.table.dropna(subset="pvalue")
     ax, across, height = style.prepare(ax, (6.4, 4.4)), table["estimate"], -np.log10(table["pvalue"].clip(1e-300))
-    found = table["padj"] <= alpha
-    kinds = {"other": ~found, "down": found & (across < 0), "up": found & (across >= 0)}
-    for (key, chosen), shade in zip(kinds.items(), (GREY, colour(0), colour(1)), strict=True):
-        options: dict[str, Any] = {"s": 9, "alpha": 0.6, "lw": 0, "rasterized": len(table) > _MANY_POINTS}
-        ax.scatter(across[chosen], height[chosen], color=shade, label=f"{key} ({chosen.sum():,})", **options)
-    ax.axvline(0, color=GREY, lw=0.6, zorder=0)
-    text = f"Largest effect ({value_unit(result.study, False)})"
-    if len(course.hypothesis.contrasts) == 1:
+    found, unit = table["padj"] <= alpha, value_unit(result.study, False)
+    text, kinds = f"Largest effect ({unit})", {"down": across < 0, "up": across >= 0}
+    if rhythm := rhythm_test(course):
+        waves = rhythm.of_result(result, table.index)
+        across, text = pd.Series(waves.effect, table.index), f"{rhythm.axis_name} ({unit})"
+        codes = pd.Series(waves.kinds, table.index)
+        kinds = {each.word: codes == code for code, each in rhythm.directions.items() if code}
+    elif len(course.hypothesis.contrasts) == 1:
         text = f"Estimate: {effect_name(course)} ({estimate_unit(course, False)})"
+    options: dict[str, Any] = {"s": 9, "alpha": 0.6, "lw": 0, "rasterized": len(table) > _MANY_POINTS}
+    ax.scatter(across[~found], height[~found], color=GREY, label=f"other ({(~found).sum():,})", **options)
+    for number, (key, own) in enumerate(kinds.items()):
+        chosen = found & own
+        ax.scatter(across[chosen], height[chosen], color=colour(number), label=f"{key} ({chosen.sum():,})", **options)
+    ax.axvline(0, color=GREY, lw=0.6, zorder=0)
     ax.set(xlabel=plain(text, 52, 2), ylabel="−log₁₀ p")
     best = table.index[:label]
     names = [plain(name, 20) for name in result.gene_labels[best]]
@@ -66,6 +77,7 @@ def clock(
     It shows genes or sets with an adjusted p up to `alpha` or, given a set's `name`, all that set's genes, hollow if
     they are not significant. The `label` largest significant rhythms are named, with an arc for their peak's interval.
     """
+    style.require_one_type(result)
     check_alpha(alpha)
     course = result.time_course()
     if isinstance(result, SetResult):

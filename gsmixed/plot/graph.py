@@ -15,6 +15,7 @@ _FILLS = {"significant": "#F5C78E", "not significant": "#DDDDDD", "not tested": 
 
 def ontology(result: SetResult, terms: Ontology, *, alpha: float = 0.05, top: int = 6, ax: Axes | None = None) -> Axes:
     """The `top` terms with an adjusted p up to `alpha`, and their ancestors, the most general on the left."""
+    style.require_one_type(result)
     adjusted = result.table["padj"][result.table.index.isin(terms.parents)]
     if adjusted.empty:
         raise InputError(

@@ -83,7 +83,7 @@ def residuals(
 ) -> Axes:
     """Gene-wise studentized residuals: against normal quantiles, against the fit, or by sample."""
     check_option("kind", kind, Literal["qq", "fitted", "samples"])
-    style.require(result, SetResult, "gene sets, in one cell type")
+    style.require(result, SetResult, "gene sets")
     ax, table = style.prepare(ax, (5.0, 4.0)), result.residuals(name)
     heights = table["residual"].to_numpy()
     if kind == "qq":

@@ -8,9 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 
 from gsmixed.arrays import Floats, Indices
 from gsmixed.errors import InputError, check_alpha
+from gsmixed.methods.comparisons import tested_differences
 from gsmixed.methods.genes_result import GeneResult
 from gsmixed.methods.result import SetResult, as_list
 from gsmixed.methods.time_course import TimeCourse, cell_means
@@ -33,6 +35,11 @@ class _Columns(NamedTuple):
         return np.arange(len(starts)) + np.cumsum(starts)
 
 
+class _Marks(NamedTuple):
+    cells: NDArray[np.bool_]  # (sets, differences)
+    key: str
+
+
 def heatmap(
     result: SetResult | GeneResult,
     sets: int | Sequence[str] = 20,
@@ -45,8 +52,9 @@ def heatmap(
 ) -> Axes:
     """The observed mean of each set's genes over time: in each group, then each group less the first.
 
-    `sets` is a number of the best, or their names. A star marks a significant set. For a mixed model, a dot marks a
-    time at which the fitted difference is significant: from the first group or, without groups, the first time.
+    `sets` is a number of the best, or their names. A star marks a significant set. For a mixed model or genes, dots
+    mark the times at which its tested effect is significant: the difference from the first group or the first time
+    or, for an interaction, the change in the groups' difference since its first time.
     """
     names, course = _chosen(result, sets, alpha), result.time_course(along, by, time_unit)
     cells, pairs = course.cells, course.differences
@@ -63,10 +71,10 @@ def heatmap(
     grid[:, columns.places] = means
     image = ax.imshow(grid, aspect="auto", interpolation="nearest", **_diverging(means))
     keys = []
-    if (significant := _significant_differences(result, course, names, alpha)) is not None:
-        rows, marked = np.nonzero(significant)
+    if marks := _marks(result, course, names, alpha):
+        rows, marked = np.nonzero(marks.cells)
         mark: dict[str, Any] = {"ls": "", "marker": "o", "ms": 3.5, "color": "black", "mec": "white", "mew": 0.5}
-        keys = ax.plot(columns.places[tested[marked]], rows, label=_difference_key(course, alpha), **mark)
+        keys = ax.plot(columns.places[tested[marked]], rows, label=marks.key, **mark)
     _finish(ax, result, course, names, columns, alpha, keys)
     _colour_bar(ax, image, f"Mean expression ({style.unit(result)})")
     return ax
@@ -85,7 +93,7 @@ def dots(
     """Sets by time. A dot's colour is the observed difference, and its area the share of genes that move that way.
 
     The difference is from the first group or, without groups, from the first time. A star marks a significant set
-    and, for a mixed model, a black ring a significant fitted difference.
+    and a black ring what a dot does in `heatmap`.
     """
     names, course = _chosen(result, sets, alpha), result.time_course(along, by, time_unit)
     if not len(pairs := course.differences):
@@ -95,9 +103,9 @@ def dots(
     effects = np.ma.vstack([genes.mean(axis=0) for genes in changes]).filled(np.nan)
     shares = np.ma.vstack([(genes * mean > 0).mean(axis=0) for genes, mean in zip(changes, effects, strict=True)])
 
-    columns, significant = _difference_columns(course), _significant_differences(result, course, names, alpha)
+    columns, marks = _difference_columns(course), _marks(result, course, names, alpha)
     ax = _prepare(ax, result, names, columns)
-    ringed = np.zeros(effects.size, bool) if significant is None else significant.ravel()
+    ringed = marks.cells.ravel() if marks else np.zeros(effects.size, bool)
     points = ax.scatter(
         np.tile(columns.places, len(names)),
         np.repeat(np.arange(len(names)), len(pairs)),
@@ -113,14 +121,15 @@ def dots(
         Line2D([], [], ms=(_FULL_DOT * share) ** 0.5, mec="#999999", label=f"{share:.0%} of genes move that way", **key)
         for share in (0.5, 1.0)
     ]
-    if significant is not None:
-        keys.append(Line2D([], [], ms=9, mec="black", label=_difference_key(course, alpha), **key))
+    if marks:
+        keys.append(Line2D([], [], ms=9, mec="black", label=marks.key, **key))
     _finish(ax, result, course, names, columns, alpha, keys)
     _colour_bar(ax, points, f"Difference ({style.unit(result)})")
     return ax
 
 
 def _chosen(result: SetResult | GeneResult, sets: int | Sequence[str], alpha: float) -> list[str]:
+    style.require_one_type(result)
     check_alpha(alpha)
     if isinstance(sets, int | Integral):
         names = result.table.index[: int(sets)].tolist()
@@ -136,21 +145,20 @@ def _difference_columns(course: TimeCourse) -> _Columns:
     return _Columns([course.difference_label(pair) for pair in pairs], course.cells.times[pairs[:, 0]])
 
 
-def _significant_differences(
-    result: SetResult | GeneResult, course: TimeCourse, names: list[str], alpha: float
-) -> "np.typing.NDArray[np.bool_] | None":
-    """(sets, differences), adjusted over all the result's sets. None if the method cannot test them."""
+def _marks(result: SetResult | GeneResult, course: TimeCourse, names: list[str], alpha: float) -> _Marks | None:
+    """Where the significant sets' tested effect lies, adjusted over all sets. None if the method cannot tell."""
     if not hasattr(result, "contrasts"):
         return None
+    contrasts, are_changes = tested_differences(course)
     try:
-        adjusted = result.contrasts(contrasts := course.difference_contrasts)["padj"]
-    except InputError:  # the formula does not tell these cells apart
+        adjusted = result.contrasts({str(place): each for place, each in contrasts.items()})["padj"].unstack()
+    except InputError:  # there are none, or too many
         return None
-    return np.asarray(adjusted.unstack().loc[names, list(contrasts)] <= alpha)
-
-
-def _difference_key(course: TimeCourse, alpha: float) -> str:
-    return f"fitted {'difference' if course.by else 'change from the start'}: adjusted p ≤ {alpha:g}"
+    found = adjusted.reindex(names).reindex(columns=list(map(str, range(len(course.differences))))) <= alpha
+    what = "change in the difference" if are_changes else "difference" if course.by else "change"
+    since = " since its first time" if are_changes else "" if course.by else " from the start"
+    significant = (result.table["padj"].loc[names] <= alpha).to_numpy()
+    return _Marks(found.to_numpy() & significant[:, None], f"{what}{since}: adjusted p ≤ {alpha:g}")
 
 
 def _diverging(values: Floats) -> dict[str, Any]:

@@ -27,15 +27,17 @@ def components(
     result: SetResult | Study,
     *,
     colour_by: str | None = None,
+    marker_by: str | None = None,
     pcs: tuple[int, int] = (1, 2),
     time_unit: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The samples on two principal components of the 2,000 genes that vary most, of a result or a study.
 
-    Colour is any column of the sample table: by default, time. A result also gives groups their own markers, and
-    has its outliers named.
+    Colour is any column of the sample table: by default, time. So are markers: by default, a result's groups, or a
+    study's column of labels with the fewest values. A result also has its outliers named.
     """
+    style.require_one_type(result)
     study = result if isinstance(result, Study) else result.study
     course = None if isinstance(result, Study) else result.time_course(time_unit=time_unit)
     most = min(len(study.samples), len(study.gene_rows))
@@ -50,7 +52,10 @@ def components(
     values = column(study.samples, name) if name else pd.Series("", study.samples.index, name="")
     heading = plain(course.axis_label if course and name == course.along else values.name, 30)
     colours = steps_of(values, categorical=values.name == study.subject)
-    groups = course.groups if course and course.by not in ([], [values.name]) else None
+    if course and not marker_by:
+        groups = course.groups if course.by not in ([], [values.name]) else None
+    else:
+        groups = _markers(study, marker_by, values.name)
     if colours.numeric and len(colours.labels) > _MOST_STEPS and values.name != study.subject:
         _colour_by_ramp(ax, x, y, colours, groups, heading)
     else:
@@ -63,6 +68,20 @@ def components(
         _name_outliers(ax, _quality(result), x, y)
     _legend(ax)
     return ax
+
+
+def _markers(study: Study, name: str | None, coloured: object) -> Steps | None:
+    if name is None:
+        others = study.samples.drop(columns=[coloured, study.subject], errors="ignore")
+        counts = others.select_dtypes(exclude="number").nunique()
+        counts = counts[counts.between(2, len(style.MARKERS))]
+        if counts.empty:
+            return None
+        name = str(counts.idxmin())
+    steps = steps_of(column(study.samples, name), categorical=True)
+    if len(steps.labels) > len(style.MARKERS):
+        raise InputError(f"Column {name!r} has more values than the {len(style.MARKERS)} markers. Use colour_by.")
+    return steps._replace(labels=[in_words(name, steps, code) for code in range(len(steps.labels))])
 
 
 def _colour_by_ramp(ax: Axes, x: Floats, y: Floats, colours: Steps, groups: Steps | None, heading: str) -> None:
@@ -88,6 +107,7 @@ def _colour_by_level(ax: Axes, x: Floats, y: Floats, colours: Steps, groups: Ste
 
 def sample_weights(result: SetResult, *, ax: Axes | None = None) -> Axes:
     """How closely each sample follows the model, against the median one: 1/2 is twice its variance."""
+    style.require_one_type(result)
     course, ax = result.time_course(), style.prepare(ax, (6.4, 3.8))
     quality = _quality(result)
     x = np.argsort(np.argsort(course.cells.codes, kind="stable")).astype(float)

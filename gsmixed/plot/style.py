@@ -1,7 +1,7 @@
 """What all figures share. No matplotlib setting is changed."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from matplotlib.transforms import offset_copy
 
 from gsmixed.arrays import Floats
 from gsmixed.errors import InputError
+from gsmixed.methods.across_types import CellTypeResults
 from gsmixed.methods.any_result import Result
 from gsmixed.methods.genes_result import GeneResult
 from gsmixed.methods.result import SetResult
@@ -86,7 +87,14 @@ def legend_beside(ax: Axes, **options: Any) -> None:
     ax.legend(**LEGEND | {"loc": "upper left", "bbox_to_anchor": (1, 1)} | options)
 
 
+def require_one_type(result: object) -> None:
+    if isinstance(result, CellTypeResults | Mapping):
+        name = "types" if isinstance(result, Mapping) else "result"
+        raise InputError(f"This figure is of one cell type. Choose one, as in {name}[{next(iter(result), '')!r}].")
+
+
 def require(result: object, kind: type[_Result], method: str) -> _Result:
+    require_one_type(result)
     if not isinstance(result, kind):
         raise InputError(f"This figure needs a result of {method}.")
     return result

@@ -31,9 +31,7 @@ class Opening(NamedTuple):
 
 def opening_of(part: Part) -> Opening:
     things = "gene sets" if part.responses else "genes"
-    return Opening(
-        f"Which {things} {part.phrases.asked}?", study_text(part), _question(part), _finding(part), _cautions(part)
-    )
+    return Opening(f"Which {things} {part.asked}?", study_text(part), _question(part), _finding(part), _cautions(part))
 
 
 def study_text(part: Part) -> str:
@@ -71,8 +69,9 @@ def _question(part: Part) -> str:
     tested = course.coder.variables(course.hypothesis.terms)
     others = [name for name in course.variables if name not in tested]
     things = counted(len(part.table), "gene set" if part.responses else "gene")
-    asked = f"Of {things}, which {part.phrases.asked}{f', allowing for {listed(others)}' if others else ''}?"
+    asked = f"Of {things}, which {part.asked}{f', allowing for {listed(others)}' if others else ''}?"
     criterion = next((text for word, text in _CRITERIA.items() if word in part.result.method.lower()), "")
+    criterion = criterion.replace("in either direction", "whenever they peak") if part.rhythm else criterion
     return f"{asked} {criterion}" if part.responses and criterion else asked
 
 
@@ -91,12 +90,13 @@ def _finding(part: Part) -> list[str]:
     sentences = [f"{first} {'is' if found == 1 else 'are'} significant, with {threshold}."]
     if part.responses and len(leaders) < found:
         sentences[0] += f" They form {counted(len(leaders), 'theme')} of sets that share genes and move alike."
-    moves = {1: part.phrases.up, -1: part.phrases.down, 0: "have genes that move in both directions"}
-    for direction in dict.fromkeys(part.directions[leaders].tolist()):
-        count = int((part.directions[part.significant] == direction).sum())
-        names = [part.labels[row] for row in leaders[part.directions[leaders] == direction][:_NAMED]]
+    rows = np.flatnonzero(part.significant)
+    for direction in dict.fromkeys(part.directions[np.r_[leaders, rows]].tolist()):
+        own, phrase = rows[part.directions[rows] == direction], part.wording.directions[direction].phrase
+        count, leading = len(own), np.intersect1d(own, leaders)
+        names = [part.labels[row] for row in (leading if len(leading) else own)[:_NAMED]]
         named = listed([f"“{name}”" if part.responses else name for name in names])
-        verb = _third_person(moves[direction]) if count == 1 else moves[direction]
+        verb = _third_person(phrase) if count == 1 else phrase
         sentences.append(f"{counted(count, part.noun)} {verb}{':' if count == len(names) else ', led by'} {named}.")
     return sentences
 

@@ -24,11 +24,12 @@ def analysis_data(part: Part, n_parts: int) -> Json:
     return {
         "name": part.name,
         "noun": part.noun,
-        "phrases": part.phrases._asdict(),
+        "directions": [[code, each._asdict()] for code, each in part.wording.directions.items()],
         "unit": value_unit(part.study, part.scale),
         "geneUnit": value_unit(part.study, False),
         "estimateUnit": estimate_unit(course, part.scale) if part.has_estimates else None,
-        "comparisons": part.comparisons.labels,
+        "comparisons": part.rhythm.comparisons if part.rhythm else part.comparisons.labels,
+        "rhythm": _rhythm(part),
         "course": _course(course),
         "samples": _samples(part),
         "genes": _genes(part, MAX_GENE_VALUES // n_parts),
@@ -44,6 +45,17 @@ def analysis_data(part: Part, n_parts: int) -> Json:
         "table": [{"name": str(name), "values": _column(values)} for name, values in part.table.items()],
         "sets": _sets(part, part.responses) if part.responses else None,
     }
+
+
+def _rhythm(part: Part) -> Json | None:
+    if not (part.rhythm and part.waves and part.gene_waves):
+        return None
+    waves = {
+        name: {"amplitudes": _array(each.amplitudes, "float32"), "peaks": _array(each.peaks, "float32")}
+        for name, each in (("rows", part.waves), ("genes", part.gene_waves))
+    }
+    rhythm = part.rhythm
+    return {"groups": rhythm.groups, "compares": rhythm.compares, "effectName": rhythm.effect_name, **waves}
 
 
 def _course(course: TimeCourse) -> Json:
@@ -102,13 +114,13 @@ def _genes(part: Part, most_values: int) -> Json:
 
 def _sets(part: Part, responses: Responses) -> Json:
     membership, skipped = responses.membership, part.result.skipped
-    order, influential = _ranked_members(part, responses)
+    order, marks = _ranked_members(part, responses)
     rows = membership.rows[order]
     return {
         "starts": _whole(membership.starts[part.places]),
         "members": _whole(membership.study_rows[rows]),
         "turned": _array(np.packbits(membership.signs[rows] < 0), "uint8"),
-        "influential": None if influential is None else _array(np.packbits(influential), "uint8"),
+        **{name: _array(np.packbits(values), "uint8") for name, values in marks.items()},
         "scores": _rounded(responses.scores[part.places], "uint8"),
         "skipped": {
             "names": list(map(str, skipped.index)),
@@ -118,16 +130,16 @@ def _sets(part: Part, responses: Responses) -> Json:
     }
 
 
-def _ranked_members(part: Part, responses: Responses) -> tuple[Indices, NDArray[np.bool_] | None]:
-    """Places in `membership.rows`, each set's in the method's own order if it has one, and which are influential."""
+def _ranked_members(part: Part, responses: Responses) -> tuple[Indices, dict[str, NDArray[np.bool_]]]:
+    """Places in `membership.rows`, each set's in the method's own order if it has one, and its marks on them."""
     membership = responses.membership
     if "n_influential" not in part.table:
-        return np.arange(len(membership.rows)), None
+        return np.arange(len(membership.rows)), {}
     genes, study_genes = part.result.genes(), part.study.expression.index
     offsets = len(study_genes) * np.repeat(np.arange(len(membership.sizes)), membership.sizes)
     ranked = study_genes.get_indexer(genes.index.levels[-1])[genes.index.codes[-1]]
     order = np.searchsorted(offsets + membership.study_rows[membership.rows], offsets + ranked)
-    return order, genes["influential"].to_numpy(bool)
+    return order, {name: genes[name].to_numpy(bool) for name in ("influential", "driver")}
 
 
 def _column(values: pd.Series) -> Json | list[str]:

@@ -14,6 +14,7 @@ from gsmixed.methods.diagnostics import sample_quality
 from gsmixed.methods.responses import Responses, largest
 from gsmixed.methods.themes import group_into_themes
 from gsmixed.methods.time_course import TimeCourse
+from gsmixed.methods.waves import RhythmTest, Waves, rhythm_test
 from gsmixed.methods.wording import Phrases, phrases_of
 from gsmixed.study import Study
 
@@ -46,11 +47,29 @@ class Part:
         return comparisons_of(self.course)
 
     @cached_property
-    def phrases(self) -> Phrases:
-        phrases = phrases_of(self.course, self.comparisons)
-        if "heterogeneity" in self.result.method:
-            return phrases._replace(asked=f"have genes that differ in how they {phrases.asked}")
-        return phrases
+    def rhythm(self) -> RhythmTest | None:
+        return rhythm_test(self.course)
+
+    @cached_property
+    def waves(self) -> Waves | None:
+        return self.rhythm.of_result(self.result, self.table.index) if self.rhythm else None
+
+    @cached_property
+    def gene_waves(self) -> Waves | None:
+        """Of the study's genes, unscaled."""
+        if self.rhythm and self.responses:
+            return self.rhythm.of_values(self.study.expression.to_numpy())
+        return self.waves and Waves._make(each[np.argsort(self.places)] for each in self.waves)
+
+    @cached_property
+    def wording(self) -> RhythmTest | Phrases:
+        return self.rhythm or phrases_of(self.course, self.comparisons)
+
+    @property
+    def asked(self) -> str:
+        """Completes "Which sets ..."."""
+        differing = "have genes that differ in how they " * ("heterogeneity" in self.result.method)
+        return differing + self.wording.asked
 
     @cached_property
     def places(self) -> Indices:
@@ -70,11 +89,15 @@ class Part:
     @cached_property
     def gene_effects(self) -> Floats:
         """(the study's genes, differences), unscaled."""
+        if self.gene_waves:
+            return self.gene_waves.effects
         return self.comparisons.effects(self.course, self.study.expression.to_numpy())
 
     @cached_property
     def peaks(self) -> tuple[Indices, Floats]:
         """Each row's largest difference, and its value."""
+        if self.waves:
+            return self.waves.places, self.waves.effect
         where, effects = self.responses.peaks if self.responses else largest(self.gene_effects)
         return where[self.places], effects[self.places]
 
@@ -85,8 +108,12 @@ class Part:
 
     @cached_property
     def directions(self) -> Indices:
+        """Keys of `wording.directions`."""
         if self.responses:
-            return self.responses.directions[self.places]
+            signs = self.responses.directions[self.places]
+            return self.waves.kinds * np.abs(signs) if self.waves else signs
+        if self.waves:
+            return self.waves.kinds
         effects = self.peaks[1]
         if self.has_estimates:
             effects = largest(self.comparisons.given(self.course, self.table["estimate"].to_numpy()))[1]

@@ -55,7 +55,7 @@ def test_a_shared_baseline_leaves_the_estimable_part():
     interaction = hypothesis(SHARED, "~ group * C(time)")
     assert estimate(interaction, values) == pytest.approx(gaps[2] - gaps[1])
     assert interaction.meaning == "group[trt]:C(time)[2] - group[trt]:C(time)[1]"
-    assert "group[trt]:C(time)[0]" in interaction.note
+    assert "No sample has group trt with time 0" in interaction.note
     assert estimate(hypothesis(SHARED, "~ group * C(time)", "group"), values) == pytest.approx(gaps.mean())
     change = gs.at(group="trt", time=2) - gs.at(group="ctl", time=0)
     assert estimate(hypothesis(SHARED, "~ group * C(time)", change), values) == pytest.approx(

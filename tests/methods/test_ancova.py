@@ -44,8 +44,8 @@ def test_few_permutations_are_enumerated():
     every = np.array([(centred[:, chosen].sum(axis=1) ** 2).sum() for chosen in combinations(range(8), size)])
     result = gs.global_ancova(study, SETS, "~ group")
     assert "all 70 permutations" in result.summary()
-    assert result.floor == 1 / 70
-    assert "floor, is 0.0143; 0 sets" in result.summary()
+    assert result.floor == 2 / 70  # swapping two groups of one size changes nothing
+    assert f"floor, is 0.0286; {(result.table['pvalue'] == 2 / 70).sum()} sets" in result.summary()
     assert result.table.loc[NAME, "pvalue"] == (every >= every[0] * (1 - 1e-12)).mean()
 
 

@@ -9,9 +9,9 @@ function tableView(analysis) {
     fill(results, tableResults(analysis));
   };
   const { show = "", direction = "" } = route();
-  const directions = [...DIRECTIONS]
+  const directions = [...analysis.directions]
     .filter(([code]) => code || analysis.rows.directions.includes(0))
-    .map(([, [, word]]) => [word, word]);
+    .map(([, { word }]) => [word, word]);
   const significance = [
     ["", "all"],
     ["significant", `significant (adjusted p ≤ ${analysis.alpha})`],
@@ -25,7 +25,7 @@ function tableView(analysis) {
       "div",
       { class: "controls" },
       menu("Show", significance, show, filter("show")),
-      menu("Direction", [["", "any"], ...directions], direction, filter("direction")),
+      menu(directionName(analysis), [["", "any"], ...directions], direction, filter("direction")),
     ),
     results,
   ];
@@ -38,7 +38,7 @@ function tableResults(analysis) {
   const items = found.rows.filter(
     (row) =>
       (!show || analysis.isSignificant(row) === (show === "significant")) &&
-      (!direction || (analysis.hasResult(row) && DIRECTIONS.get(rows.directions[row])[1] === direction)) &&
+      (!direction || (analysis.hasResult(row) && analysis.direction(row).word === direction)) &&
       (leader < 0 || rows.leaders[row] === leader),
   );
   const hidden = q ? found.rows.length - items.length : 0;
@@ -49,6 +49,7 @@ function tableResults(analysis) {
       notice("In the theme of ", rowLink(analysis, leader), ". ", link({ ...route(), theme: null }, "Show all themes")),
     found.genes.length > 0 &&
       notice(found.genes.length > 1 ? "Genes " : "Gene ", genes(found.genes), geneNote(analysis, found)),
+    found.scattered && notice(`No name has the phrase “${q}”. These have each of its words, apart.`),
     found.similar.length > 0 &&
       items.length < NAMED_GENES &&
       notice("Genes that start like this: ", genes(found.similar), found.similar.length > NAMED_GENES && ", …"),

@@ -38,6 +38,7 @@ class Analysis {
   constructor(data, alpha) {
     Object.assign(this, data, { alpha });
     this.columns = new Map(this.table.map(({ name, values }) => [name, values]));
+    this.directions = new Map(this.directions);
     this.rows.labels ??= this.columns.get("description");
     this.all = d3.range(this.rows.names.length);
     this.significant = this.all.filter((row) => this.isSignificant(row));
@@ -63,6 +64,18 @@ class Analysis {
   /** The model's estimate if it has one, and otherwise the largest difference. */
   effect(row) {
     return this.estimateUnit ? this.value("estimate", row) : this.rows.effects[row];
+  }
+
+  /** Its `mark`, `word` and `phrase`. */
+  direction(row) {
+    return this.directions.get(this.rows.directions[row]);
+  }
+
+  /** The `amplitude` and `peak` in each `group`, of one of the "rows" or "genes". */
+  waves(kind, place) {
+    const [{ groups }, { amplitudes, peaks }] = [this.rhythm, this.rhythm[kind]];
+    const start = place * groups.length;
+    return groups.map((group, code) => ({ group, amplitude: amplitudes[start + code], peak: peaks[start + code] }));
   }
 
   /** A gene's value of each of the `comparisons`. */
@@ -105,14 +118,15 @@ class Analysis {
 
   /** A set's genes in the method's own order or, if it has none, by how far they move the set's way. */
   members(row) {
-    const { starts, turned, influential } = this.sets;
+    const { starts, turned, influential, driver } = this.sets;
     const members = Array.from(this.genesOf(row), (gene, place) => ({
       gene,
       effect: this.geneEffects(gene)[this.rows.peaks[row]],
       sign: bit(turned, starts[row] + place) ? -1 : 1,
       influential: bit(influential, starts[row] + place),
+      driver: bit(driver, starts[row] + place),
     }));
-    const direction = this.rows.directions[row];
+    const direction = this.rhythm ? 0 : this.rows.directions[row];
     return influential
       ? members
       : d3.sort(members, ({ effect, sign }) => -(direction * sign * effect || Math.abs(effect)));

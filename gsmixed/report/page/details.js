@@ -17,25 +17,33 @@ function effectText(analysis, effect, peak, unit) {
   ];
 }
 
+function waveFacts(waves, unit) {
+  const text = ({ amplitude, peak }) =>
+    `Amplitude ${WAVE_FORMATS.amplitude(amplitude)} ${unit}, peak at ${WAVE_FORMATS.peak(peak)}`;
+  return waves.map((wave) => [wave.group ? `In ${wave.group}` : "Wave", text(wave)]);
+}
+
 /** The test of a set or gene, as pairs for `facts`. */
 function testFacts(analysis, row) {
   const value = (name) => analysis.value(name, row);
   if (!analysis.hasResult(row)) return [["No result", `${capital(value("status"))}.`]];
   const verdict = analysis.isSignificant(row) ? "Significant" : "Not significant";
-  const { rows, estimateUnit, comparisons, phrases } = analysis;
-  const meaning = phrases[DIRECTIONS.get(rows.directions[row])[1]];
+  const { rows, estimateUnit, comparisons, rhythm } = analysis;
+  const meaning = analysis.direction(row).phrase;
   return [
     value("status") !== "ok" && ["Caution", `${capital(value("status"))}.`],
     ["Result", [el("b", null, verdict), `: adjusted p = ${pValue(value("padj"))}, p = ${pValue(value("pvalue"))}`]],
     [
-      "Direction",
-      [directionMark(analysis, row), meaning && el("span", { class: "muted" }, ` (${analysis.noun}s that ${meaning})`)],
+      directionName(analysis),
+      [directionMark(analysis, row), el("span", { class: "muted" }, ` (${analysis.noun}s that ${meaning})`)],
     ],
     estimateUnit && [
       "Estimate",
       `${signed(value("estimate"))} ${estimateUnit}, standard error ${number(value("se"), 2)}`,
     ],
-    (!estimateUnit || comparisons.length > 1) &&
+    ...(rhythm ? waveFacts(analysis.waves("rows", row), analysis.unit) : []),
+    !rhythm &&
+      (!estimateUnit || comparisons.length > 1) &&
       effectText(analysis, rows.effects[row], rows.peaks[row], analysis.unit),
   ];
 }
@@ -81,6 +89,7 @@ function setView(analysis) {
   if (row < 0) return missingView(analysis, "tested set", name);
   const [label, leader, description] = [rows.labels[row], rows.leaders[row], analysis.value("description", row)];
   const [members, shared] = [analysis.members(row), analysis.overlapping(row)];
+  const drivers = members.filter(({ driver }) => driver);
   const themeSize = analysis.themes.get(leader)?.length;
   return [
     el("h2", null, label),
@@ -88,6 +97,7 @@ function setView(analysis) {
     facts(
       ...testFacts(analysis, row),
       ["Leading genes", leadingGenes(analysis, row, 8)],
+      drivers.length > 0 && ["Drivers", joined(drivers.map(({ gene }) => geneLink(analysis, gene)))],
       themeSize > 1 && [
         "Theme",
         [
@@ -139,7 +149,8 @@ function memberTable(analysis, row, members) {
     ids[gene] !== analysis.geneLabel(gene) && el("small", null, ids[gene]),
     sign < 0 && el("small", null, "has a negative weight, so counts in reverse"),
   ];
-  const mark = (member) => (member.influential ? "yes" : "");
+  const marks = influential ? ["driver", "influential"] : [];
+  const waves = ({ gene }) => analysis.waves("genes", gene);
   const columns = [
     { heading: "Gene", cell: name, key: ({ gene }) => analysis.geneLabel(gene) },
     curveColumn(analysis, ({ gene }) => analysis.geneProfile(gene)),
@@ -147,24 +158,30 @@ function memberTable(analysis, row, members) {
       ...numberColumn("Effect", own, (effect) => (Number.isNaN(effect) ? "–" : d3.format("+.2f")(effect))),
       note: analysis.geneUnit,
     },
-    influential && { heading: "Influential", cell: mark, key: mark },
+    analysis.rhythm?.groups.length > 1 && waveColumn(analysis, "amplitude", waves),
+    waveColumn(analysis, "peak", waves),
+    ...marks.map((mark) => {
+      const cell = (member) => (member[mark] ? "yes" : "");
+      return { heading: capital(mark), cell, key: cell };
+    }),
   ];
-  const tsv = (items) => [
-    ["gene", "label", "effect", ...(influential ? ["influential"] : [])],
-    ...items.map((each) => [
-      ids[each.gene],
-      analysis.geneLabel(each.gene),
-      +own(each).toFixed(3),
-      ...(influential ? [each.influential] : []),
-    ]),
+  const lines = [
+    ["gene", ({ gene }) => ids[gene]],
+    ["label", ({ gene }) => analysis.geneLabel(gene)],
+    ["effect", ({ effect }) => +effect.toFixed(3)],
+    ...waveLines(analysis, waves),
+    ...marks.map((mark) => [mark, (member) => member[mark]]),
   ];
+  const tsv = (items) => [lines.map(([name]) => name), ...items.map((item) => lines.map(([, cell]) => cell(item)))];
   return [
     el(
       "p",
       { class: "muted" },
       `The effect is the gene's own: ${analysis.comparisons[analysis.rows.peaks[row]]}.`,
-      influential &&
+      influential && [
+        " A driver is significant on its own, within the set, and moves over twice as far as the set's average gene.",
         " An influential gene moves further than the set as a whole, by the model's prediction, which also orders them.",
+      ],
     ),
     el("div", { class: "prose" }, table({ id: "members", noun: "gene", items: members, columns, limit: 500, tsv })),
   ];
@@ -189,7 +206,9 @@ function geneView(analysis) {
     row >= 0
       ? facts(...testFacts(analysis, row), otherTypes(analysis, name))
       : facts(
-          peak >= 0 && effectText(analysis, effects[peak], peak, analysis.geneUnit),
+          ...(analysis.rhythm
+            ? waveFacts(analysis.waves("genes", gene), analysis.geneUnit)
+            : [peak >= 0 && effectText(analysis, effects[peak], peak, analysis.geneUnit)]),
           sets && [
             "Sets",
             own.length

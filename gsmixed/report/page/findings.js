@@ -43,10 +43,15 @@ function curveCaption({ sets, unit, course }) {
   ];
 }
 
-function directionKey({ phrases, noun, comparisons, rows }) {
+function directionKey({ directions, rhythm, noun, comparisons, rows }) {
+  if (rhythm) {
+    const apart = rows.directions.includes(0) ? ` “Out of step” sets ${directions.get(0).phrase}.` : "";
+    const change = rhythm.compares ? ` “Weaker” ${noun}s ${directions.get(-1).phrase}.` : "";
+    return `A rhythm's amplitude is half its swing, and its peak is the time in the cycle at which it is highest. A faint rhythm's peak means little.${change}${apart}`;
+  }
   const furthest = comparisons.length > 1 ? " A direction is that of the largest effect." : "";
   const both = rows.directions.includes(0) ? " “Both ways” means that a set's genes move apart." : "";
-  return `“Up” ${noun}s ${phrases.up}, and “down” ${noun}s ${phrases.down}.${furthest}${both}`;
+  return `“Up” ${noun}s ${directions.get(1).phrase}, and “down” ${noun}s ${directions.get(-1).phrase}.${furthest}${both}`;
 }
 
 const themeLink = (analysis, leader, text) =>
@@ -80,7 +85,8 @@ function card(analysis, row) {
 const levelLabel = ({ sets, unit }) => `${sets ? "Level" : "Expression"} (${unit})`;
 
 function overTime(analysis, leaders, kind) {
-  const columns = differenceColumns(analysis);
+  const cycles = analysis.rhythm && !analysis.rhythm.compares; // no group is compared, and no time comes first
+  const columns = (cycles ? cellColumns : differenceColumns)(analysis);
   if (columns.length < 2 || leaders.length < 2) return null;
   const rows = d3
     .sort(leaders, (row) => -analysis.rows.directions[row])
@@ -90,17 +96,17 @@ function overTime(analysis, leaders, kind) {
       means: analysis.rowProfile(row).means,
     }));
   return [
-    el("h2", null, "Where the differences lie"),
+    el("h2", null, cycles ? "Around the cycle" : "Where the differences lie"),
     figure({
       name: `Differences in the leading ${kind}`,
-      caption: `Differences of observed means in the first ${rows.length} ${kind}. Red is higher, and blue lower.`,
+      caption: `${cycles ? "Observed means, about each row's average," : "Differences of observed means"} in the first ${rows.length} ${kind}. Red is higher, and blue lower.`,
       draw: heatChart(analysis, rows, columns, analysis.unit),
     }),
   ];
 }
 
 function everySignificantSet(analysis) {
-  const columns = rowColumns(analysis).filter(({ heading }) => !["Curve", "Leading genes"].includes(heading));
+  const columns = rowColumns(analysis).filter((each) => each && !["Curve", "Leading genes"].includes(each.heading));
   const { cell } = columns[0];
   columns[0].cell = (row) => el("div", { class: analysis.themes.has(row) ? "leader" : "member" }, cell(row));
   return [

@@ -29,7 +29,10 @@ class Finder {
     return d3.range(this.geneNames.length).filter((gene) => this.geneNames[gene].some(test));
   }
 
-  /** Rows and skipped sets that match; the genes that the query names; and those whose names start with it. */
+  /**
+   * Rows and skipped sets that match, which are `scattered` if none has the words together; the genes that the query
+   * names; and those whose names start with it.
+   */
   find(query) {
     const { analysis } = this;
     const typed = query.trim().toLowerCase();
@@ -43,16 +46,18 @@ class Finder {
     const matching = (test) =>
       [this.texts, this.skippedTexts].map((texts) => d3.range(texts.length).filter((row) => test(texts[row])));
     let [rows, skipped] = phrase.trim() ? matching((text) => text.includes(phrase)) : [[], []];
+    let scattered = false;
     if (!rows.length && !skipped.length && !genes.length && phrase.trim()) {
-      const parts = phrase.trim().split(" ");
+      const parts = phrase.match(/\S+ ?/g); // each but the last keeps the space that ends it
       [rows, skipped] = matching((text) => parts.every((part) => text.includes(` ${part}`)));
+      scattered = rows.length + skipped.length > 0;
     }
     const holding = genes.flatMap((gene) =>
       analysis.sets ? analysis.setsOf(gene) : analysis.rows.places.indexOf(gene),
     );
     rows = d3.sort(new Set([...rows, ...holding.filter((row) => row >= 0)]));
     const similar = genes.length || !analysis.sets ? [] : this.genes((name) => name.startsWith(typed));
-    return { rows, skipped, genes, similar };
+    return { rows, skipped, genes, similar, scattered };
   }
 }
 

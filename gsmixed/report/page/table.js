@@ -78,16 +78,38 @@ const numberColumn = (heading, key, format, optional) => ({
   style: optional ? "number optional" : "number",
 });
 
-const DIRECTIONS = new Map([
-  [1, ["▲", "up"]],
-  [-1, ["▼", "down"]],
-  [0, ["◆", "both ways"]],
-]);
+const decimals = (places) => (value) => (Number.isNaN(value) ? "–" : value.toFixed(places));
+const WAVE_FORMATS = { amplitude: decimals(2), peak: (value) => decimals(value < 1 ? 2 : 1)(value) };
+
+/** The "amplitude" or "peak" in each group, if a rhythm was tested. It sorts by the first group's. */
+function waveColumn({ rhythm }, field, waves) {
+  return (
+    rhythm && {
+      heading: capital(field),
+      note: rhythm.groups.join(" / "),
+      key: (item) => waves(item)[0][field],
+      cell: (item) =>
+        waves(item)
+          .map((wave) => WAVE_FORMATS[field](wave[field]))
+          .join(" / "),
+      style: "number",
+    }
+  );
+}
+
+/** The same, as pairs of name and cell for a saved table. */
+const waveLines = ({ rhythm }, waves) =>
+  (rhythm?.groups ?? []).flatMap((group, code) =>
+    Object.keys(WAVE_FORMATS).map((field) => [
+      group ? `${field} in ${group}` : field,
+      (item) => +waves(item)[code][field].toPrecision(5),
+    ]),
+  );
 
 /** It is in colour only for a significant row. */
 function directionMark(analysis, row) {
   if (!analysis.hasResult(row)) return "–";
-  const [mark, word] = DIRECTIONS.get(analysis.rows.directions[row]);
+  const { mark, word } = analysis.direction(row);
   const style = analysis.isSignificant(row) ? word : "muted";
   return el("span", { class: `whole ${style}` }, el("span", { "aria-hidden": "true" }, `${mark} `), word);
 }
@@ -100,8 +122,9 @@ const leadingGenes = (analysis, row, count) =>
       .map(({ gene }) => geneLink(analysis, gene)),
   );
 
-const effectName = ({ estimateUnit, comparisons }) =>
-  estimateUnit ? "Estimate" : comparisons.length > 1 ? "Largest effect" : "Effect";
+const effectName = ({ estimateUnit, comparisons, rhythm }) =>
+  rhythm?.effectName ?? (estimateUnit ? "Estimate" : comparisons.length > 1 ? "Largest effect" : "Effect");
+const directionName = ({ rhythm }) => (rhythm ? "Rhythm" : "Direction");
 const effectUnit = ({ estimateUnit, unit }) => estimateUnit ?? unit;
 
 function curveColumn(analysis, profile, style) {
@@ -127,7 +150,12 @@ function rowColumns(analysis, ...extra) {
     ...extra,
     sets && numberColumn("Genes", value("size"), whole, true),
     curveColumn(analysis, (row) => analysis.rowProfile(row), "optional"),
-    { heading: "Direction", cell: (row) => directionMark(analysis, row), key: (row) => rows.directions[row] },
+    {
+      heading: directionName(analysis),
+      cell: (row) => directionMark(analysis, row),
+      key: (row) => rows.directions[row],
+    },
+    waveColumn(analysis, "peak", (row) => analysis.waves("rows", row)),
     { ...numberColumn(effectName(analysis), (row) => analysis.effect(row), signed, true), note: effectUnit(analysis) },
     numberColumn("p", value("pvalue"), pValue, true),
     numberColumn("Adjusted p", value("padj"), pValue),
@@ -140,7 +168,8 @@ function rowLines(analysis, items) {
   const { rows, table, sets } = analysis;
   const added = [
     ["label", (row) => rows.labels[row]],
-    ["direction", (row) => (analysis.hasResult(row) ? DIRECTIONS.get(rows.directions[row])[1] : "")],
+    [directionName(analysis).toLowerCase(), (row) => (analysis.hasResult(row) ? analysis.direction(row).word : "")],
+    ...waveLines(analysis, (row) => analysis.waves("rows", row)),
     ...(sets ? [["theme", (row) => rows.names[rows.leaders[row]] ?? ""]] : []),
   ].filter(([name]) => !analysis.columns.has(name));
   const columns = [

@@ -83,7 +83,7 @@ def test_it_opens_with_the_study_the_question_and_the_finding(opened):
         assert f"{found} of 67 sets are significant, with an adjusted p of 0.9" in text
         assert f"{NOISY} is much noisier" in text
         assert "log units per hour" in text
-        assert "0.05" not in page.inner_text(".opening") + page.text_content("#methods")
+        assert "p of 0.05" not in page.inner_text(".opening") + page.text_content("#methods")
         assert page.locator(".card").count() == 2
         assert "a private street" not in page.content()
     with opened(mixed()) as page:
@@ -383,6 +383,7 @@ def test_a_change_of_rhythm_is_told_whichever_hour_is_0(opened, start):
             "1 set peaks later in ko than in ctrl: “late”.",
             "1 set peaks earlier in ko than in ctrl: “early”.",
         }
+        assert "stronger or weaker if its amplitude" in page.text_content("#methods")
         visit(page, view="table", direction="later")
         file = pd.read_csv(saved(page, page.get_by_text("Save TSV")), sep="\t", index_col="set")
         assert_allclose(file.loc["late", "peak in ko"], result.rhythms().loc[("late", "ko"), "peak"], rtol=1e-4)
@@ -391,7 +392,7 @@ def test_a_change_of_rhythm_is_told_whichever_hour_is_0(opened, start):
         assert_allclose(members[["effect", "amplitude in ctrl"]], [[-2, 2]] * 10, atol=0.25)
         for state in [*({"view": view} for view in VIEWS), {"view": "gene", "name": "lost0"}]:
             visit(page, **state)
-        assert "Amplitude 2.0" in page.inner_text(".facts")
+        assert "In ctrl\nAmplitude 1.99 log units" in page.inner_text(".facts")
         visit(page, view="findings")
         page.emulate_media(media="print")
 

@@ -118,28 +118,41 @@ def _threshold(parts: list[Part]) -> str:
     return f"P-values were adjusted over {over} {how}. An adjusted p of {first.alpha:g} or less was called significant."
 
 
+def _direction(part: Part) -> str:
+    if not part.rhythm:
+        return "Its direction is the sign of the largest fitted difference among those that were tested."
+    return "A rhythm's amplitude and peak are those of the fitted cosine." + part.rhythm.compares * (
+        " It was called stronger or weaker if its amplitude doubled or halved, or made up most of the change between "
+        "groups, and otherwise earlier or later."
+    )
+
+
 def _description(part: Part) -> list[str]:
     sentences = []
     if part.responses:
         sentences += [
             "A set's level in a sample is the mean of its genes, each centred on its own mean.",
-            "Its direction is the sign of the largest fitted difference among those that were tested.",
+            _direction(part),
             "Significant sets were grouped into themes: a set joined a more significant one that changed in the same "
             f"way, and with which it shared at least {OVERLAP:.0%} of the smaller set's genes.",
         ]
+    elif part.rhythm:
+        sentences.append(_direction(part))
+    apart = "to be out of step" if part.rhythm else "to move both ways"
     if part.responses and part.responses.apart is not None:
         sentences.insert(
             2,
-            "A set was said to move both ways if a tenth or more of its genes changed on their own, and over two "
+            f"A set was said {apart} if a tenth or more of its genes changed on their own, and over two "
             "thirds of their change cancelled in the mean (one third, if the set's p-value was above 0.05).",
         )
     elif part.responses and part.responses.estimates is None:
         sentences.insert(
-            2, "A set was said to move both ways if that difference was under a third of its genes' mean absolute one."
+            2, f"A set was said {apart} if its largest difference was under a third of its genes' mean absolute one."
         )
     if "n_influential" in part.table:
         sentences.append(
-            "A gene was called influential if its predicted effect lay beyond that of its set (Wang et al. 2009)."
+            "A gene was called influential if its predicted effect lay beyond that of its set (Wang et al. 2009), "
+            "and a driver if it changed on its own, by over twice the mean size of effect in its set."
         )
     genes = f"the {GENES_USED:,} most variable genes" if len(part.study.gene_rows) > GENES_USED else "all genes"
     sentences.append(

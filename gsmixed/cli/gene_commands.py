@@ -35,7 +35,10 @@ def genes(
     compare: Annotated[list[str] | None, option("Compare this column's values with its first.")] = None,
     by: Annotated[list[str] | None, option("Do so at each value of this column.")] = None,
     fold_change: Annotated[float, option("Test for an effect beyond this ratio, such as 1.5.")] = 1.0,
-    robust: Annotated[bool, option("Let independent samples differ in variance.", "--robust")] = False,
+    robust: Annotated[
+        bool | None,
+        option("Let independent samples differ in variance. By default, the data decide.", "--robust/--no-robust"),
+    ] = None,
     adjust: Adjust = "bh",
 ) -> None:
     """Which genes change? A moderated test of each."""

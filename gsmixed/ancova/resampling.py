@@ -7,6 +7,7 @@ the cheaper is used.
 """
 
 from collections.abc import Callable
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from gsmixed.arrays import Floats, Indices
 from gsmixed.batch.chunks import chunk_length, even_slices
 from gsmixed.batch.kernels import Runner
 from gsmixed.batch.namespaces import Array, namespace
-from gsmixed.batch.parallel import in_parallel
+from gsmixed.batch.parallel import in_parallel, whole_rounds
 from gsmixed.batch.profiles import SetProfiles
 
 _GRAM_FLOATS = 2**27
@@ -75,7 +76,8 @@ def count_exceeding(
     widest = max(
         sets.pairs.shape[1], len(threshold), resampling.observed.size, 0 if sets.rows is None else len(sets.rows)
     )
-    block = max(chunk_length(widest / 2, runner.floats), _FEWEST_DRAWS)
+    blocks = ceil(resampling.number / max(chunk_length(widest / 2, runner.floats), _FEWEST_DRAWS))
+    block = ceil(resampling.number / whole_rounds(blocks))
 
     def run(start: int, end: int, pilot: bool = False) -> Array:
         return runner.run(_statistics, (resampling.columns(start, min(block, end - start), pilot),), sets)
@@ -99,8 +101,8 @@ def count_exceeding(
         own = np.count_nonzero(~(drawn < threshold), axis=1)
         return np.stack([own, count_max_t((np.cbrt(drawn) - centre) / spread, observed)])
 
-    blocks = in_parallel(tally, range(0, resampling.number, block), "Permuting")
-    counts = sum(blocks, np.zeros((1, len(threshold)), np.intp))
+    tallies = in_parallel(tally, range(0, resampling.number, block), "Permuting")
+    counts = sum(tallies, np.zeros((1, len(threshold)), np.intp))
     return counts[0], step_down(counts.max(axis=0), observed) if max_t else None
 
 

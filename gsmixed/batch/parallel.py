@@ -52,6 +52,11 @@ def thread_count() -> int:
     return 1 if threading.current_thread().name.startswith(_WORKER) else min(cores, _MAX_THREADS)
 
 
+def whole_rounds(chunks: int) -> int:
+    """A number of chunks that leaves no thread idle at the end. One is not worth sharing."""
+    return chunks + -chunks % thread_count() if chunks > 1 else chunks
+
+
 def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item], doing: str = "Working") -> Iterator[_Result]:
     """Results in order. Few are held at a time, so that a caller can sum them in flat memory."""
     threads = thread_count()

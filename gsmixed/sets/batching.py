@@ -141,7 +141,7 @@ class _Job:
 
         def fit(sets: Indices) -> list[tuple[_Fitted, NDArray[np.bool_]]]:
             chunks = padded_chunks(sizes, sets, lambda size: size * n)
-            scatters, members, means = zip(*map(summary, chunks), strict=True)
+            scatters, members, means = zip(*in_parallel(summary, chunks, "Reducing the sets"), strict=True)
             rank = self.runner.padded(scatters[0].eigenvalues.shape[1])
             scatter = tree_map(lambda *parts: np.concatenate(parts), *(_with_rank(each, rank) for each in scatters))
             fitted = self.runner.run(fit_collapsed, (scatter, np.concatenate(means)), shared, inference)
@@ -190,14 +190,18 @@ class _Job:
         return list(in_parallel(fit, padded_chunks(self.sizes, chosen, floats, self.runner.floats), "Fitting exactly"))
 
     def _groups(self) -> list[Indices]:
-        """Sets of like size that are fitted together."""
+        """Sets of like size that are fitted together.
+
+        Large and small take turns: the large ones' decompositions leave the interpreter to another thread.
+        """
         order, n = np.argsort(-self.sizes, kind="stable"), len(self.model.basis)
         kept = self.sizes[order] * (
             np.minimum(self.sizes[order], n) * self.design.eigen + self.design.genes.basis.shape[1]
         )
         load = np.maximum(kept / _KEPT_FLOATS * CPU_FLOATS, self.design.floats_per_set) / self.runner.floats
         ends = np.cumsum(load) * np.ceil(load.sum()) / load.sum()
-        return np.split(order, np.flatnonzero(np.diff(np.ceil(ends - 1e-9))) + 1)
+        groups = np.split(order, np.flatnonzero(np.diff(np.ceil(ends - 1e-9))) + 1)
+        return [groups[place // 2 if place % 2 == 0 else -1 - place // 2] for place in range(len(groups))]
 
 
 def _with_rank(scatter: Scatter, rank: int) -> Scatter:

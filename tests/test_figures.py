@@ -131,6 +131,13 @@ def test_the_ontology_shows_significant_terms_and_their_ancestors():
     assert len(draw(gs.plot.ontology, mixed(), terms).texts) == 3
 
 
+def test_an_ontologys_edges_pass_behind_no_other_term():
+    terms = gs.Ontology({"half of the risers": [HOSTILE, "root"], HOSTILE: ["root"]})
+    ax = draw(gs.plot.ontology, mixed(), terms)
+    (depth, height), (edge,) = ax.texts[1].get_position(), [line for line in ax.lines if np.ptp(line.get_xdata()) == 2]
+    assert abs(np.interp(depth, *edge.get_data()) - height) > 0.4
+
+
 def label_boxes(figure):
     """Of the labels that are drawn, without their lines."""
     boxes, original = [], Text.draw

@@ -213,6 +213,23 @@ def test_it_fits_a_phone_and_works_by_keyboard(opened):
         expect(page.locator(".view h2")).to_have_text(mixed().label(mixed().table.index[0]))
 
 
+def test_back_and_more_rows_keep_the_keyboards_place(opened):
+    focused = "document.activeElement.href"
+    with opened(mixed()) as page:
+        visit(page, view="table")
+        links = page.locator(".view tbody a[href*='view=set']")
+        links.nth(15).focus()
+        followed = page.evaluate(focused)
+        page.keyboard.press("Enter")
+        expect(page.locator(".view h2")).to_have_text(mixed().label(mixed().table.index[15]))
+        page.go_back()
+        expect(links.nth(15)).to_be_focused()
+        assert page.evaluate(focused) == followed
+        shown = page.locator(".view tbody tr").count()
+        page.get_by_text("Show more").press("Enter")
+        expect(page.locator(".view tbody tr").nth(shown).locator("a").first).to_be_focused()
+
+
 def test_print_has_every_significant_set_and_the_methods(opened):
     with opened(mixed(), alpha=1) as page:
         assert not page.is_visible("#methods")

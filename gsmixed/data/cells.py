@@ -36,7 +36,7 @@ def as_names(labels: "pd.Index | pd.Series") -> pd.Index:
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Without padding. A missing cell stays missing, which `astype` alone does not promise before pandas 3."""
-    return cells.astype("str").str.strip().mask(cells.isna())
+    return cells.astype("str").str.strip().str.replace("\xa0", " ").mask(cells.isna())
 
 
 def split_ids(cell: str) -> list[str]:

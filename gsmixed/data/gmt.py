@@ -88,8 +88,7 @@ def read_gmt(document: Document, log: Log) -> GeneSets:
     sets, seconds = _from_rows(rows, document, log), list(dict.fromkeys(row[1] for row in inspected))
     if len(seconds) <= _FEW_WORDS and _could_be_genes(seconds, sets.genes):
         log.notes.append(_DOUBTFUL_DESCRIPTIONS)
-        # A regulator's name may describe its targets, and 1 is a placeholder more often than an Entrez id.
-        sets.may_lack_descriptions = seconds != ["1"] and not all(row[1] in row[0] for row in inspected)
+        sets.may_lack_descriptions = seconds != ["1"]  # a placeholder more often than an Entrez id
     return sets
 
 
@@ -148,6 +147,8 @@ def _heads_columns(rows: list[list[str]]) -> bool:
 def _may_lack_descriptions(rows: list[list[str]]) -> bool:
     """Whether the second cells are single words, which neither repeat their line nor count something."""
     if not rows or any(row[1].lower() in _NO_DESCRIPTION or " " in row[1] or row[1] == row[0] for row in rows):
+        return False
+    if all(row[1] in row[0] and not row[1].isdigit() for row in rows):  # a regulator describes its targets
         return False
     sizes = [str(sum(map(bool, row[2:]))) for row in rows]  # they and row numbers resemble Entrez ids
     numbers = ([str(start + row) for row in range(len(rows))] for start in (0, 1))

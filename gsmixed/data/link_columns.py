@@ -28,6 +28,7 @@ _GENE_NAMES = (
     SYMBOL_NAME,
     "(?!gene ?set).*(?:gene|entrez|ensembl|uniprot|symbol).*|members?|to",
 )
+_INSPECTED_LINKS = 5_000
 _TERM_ID = re.compile(r"[A-Za-z]+:\d+")
 KEGG_PATHWAY = re.compile(r"path:([a-z]+)\d+")
 
@@ -121,8 +122,13 @@ def lists_genes(cells: pd.Series) -> bool:
 
 
 def _named_genes(table: pd.DataFrame, sets: list[int]) -> int | None:
-    others = table.set_axis(["" if place in sets else name for place, name in enumerate(table.columns)], axis=1)
-    return find_column(others, *_GENE_NAMES)
+    """A column of a few labels, such as a biotype or a yes and no, gives way to one with far more values."""
+    names, found = ["" if place in sets else name for place, name in enumerate(table.columns)], []
+    while (place := find_column(table.iloc[:0].set_axis(names, axis=1), *_GENE_NAMES)) is not None:
+        names[place] = ""
+        found.append(place)
+    counts = [table.iloc[:_INSPECTED_LINKS, place].astype(str).nunique() for place in found]
+    return next((place for place, count in zip(found, counts, strict=True) if 3 * count >= max(counts)), None)
 
 
 def _finest(table: pd.DataFrame, named: list[int], genes: int) -> int:

@@ -15,6 +15,7 @@ _COVARIATE = re.compile(
     r"(?:time ?(?:point)?|hours?|days?|weeks?|visit|age|sex|gender|bmi|weight|height|rin|pmi|dose|group|condition"
     r"|treatment|batch|plate|lane|replicate|subject|patient|donor)(?: (?:id|h|hours|min|d|days|weeks|years|k?g|cm))?"
 )
+_ALSO_GENES = {"rin", "Pmi", "pmi", "PMI"}
 _INSPECTED_ROWS = 30
 
 
@@ -24,7 +25,7 @@ def gene_span(genes: pd.Index, cells: pd.DataFrame, samples: pd.DataFrame | None
 
     def is_about_samples(row: int) -> bool:
         name, own = words(genes[row]), _spelled(cells.iloc[row])
-        if _COVARIATE.fullmatch(" ".join(name)):
+        if _COVARIATE.fullmatch(" ".join(name)) and not (genes[row] in _ALSO_GENES and _has_fractions(own)):
             return True
         if _has_fractions(own) and len(set(own)) == len(own):  # a gene, even if the sample table has a copy of it
             return False

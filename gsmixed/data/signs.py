@@ -20,6 +20,7 @@ SIGN_WORDS = {
 SIGN_WORD = re.compile("|".join(SIGN_WORDS.values()), re.I)
 WEIGHT_NAME = "weights?|mor|sign|direction"
 _LIKELY_WEIGHT_NAME = r".*(?:weights?|mode|\bmor)\b.*"
+_SIGN_NAME = "sign|mode|effect|regulat|action|edge"
 _WHERE = "the gene sets"
 
 
@@ -46,12 +47,14 @@ def holds_weights(table: pd.DataFrame, place: int) -> bool:
 
 
 def holds_signs(table: pd.DataFrame, place: int) -> bool:
-    """Whether most cells are ±1 or words for it, and some go down. A dash with no plus is a mark for no value."""
+    """Whether most cells are ±1 or words for it, and some go down. Bare + and - may be strands."""
     cells = table.iloc[:, place].dropna()
     if "strand" in column_names(table)[place] or not _has_cell(cells, rf"[-−]1(?:[.,]0+)?|{SIGN_WORDS['-1']}"):
         return False
     weights = as_weights(cells)
-    is_mark = not (weights == 1).any() and (as_names(cells) == "-").any()
+    is_mark = (as_names(cells) == "-").any() and not (
+        (weights == 1).any() and re.search(_SIGN_NAME, column_names(table)[place])
+    )
     is_whole = np.isin(weights[~np.isnan(weights)], (-1, 0, 1)).all()
     return bool(is_whole and not is_mark and np.isnan(weights).mean() < 0.5 and (weights < 0).any())
 

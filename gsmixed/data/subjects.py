@@ -1,7 +1,7 @@
 """Finds the column that tells which samples come from one subject, from the structure of the sample table."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,19 +15,21 @@ _SUBJECT = re.compile(
     r"(.*[ _.]|u)?(subj(ect)?|patient|pat|pt|donor|individual|participant|person|volunteer|animal|mouse|rat|child)"
     r"[ _.]?(id|no|nr|num|number|code|name)?|pid"
 )
-_TECHNICAL = re.compile(r"batch|lane|plate|chip|slide|flow.?cell|plex|rep|copy|^run")
+_TECHNICAL = re.compile(r"batch|lane|plate|chip|slide|flow.?cell|plex|rep|copy|^run|date")
 _CONDITION = re.compile(r"group|(?<![a-z])arm|treat|cond|dose|geno|strain|tissue|type|stage|phase|time|visit|^age")
 _VISIT = re.compile(r"a?visit.*|session|occasion")
 # Levels of a column with no telling name. Fewer are as likely to be groups or counters.
 _FEW, _SEVERAL, _MANY = 4, 6, 8
+_REGULAR = 0.7  # how near a pattern must come to that of subjects who attend every visit
 _FILLED = 0.8  # the share of samples that must have a value, and share it with another
 
-Verdict = Literal["followed", "repeated", "doubtful"] | None
+Verdict = Literal["followed", "repeated", "doubtful", "possible"] | None
 
 
 class Candidates(NamedTuple):
     evident: str | None
-    doubtful: list[str]
+    doubtful: Sequence[str] = ()
+    possible: Sequence[str] = ()  # a subject only if the expression values say so
 
 
 def choose_subject(samples: pd.DataFrame, time: str | None, given: str | Literal[False] | None) -> str | None:
@@ -50,17 +52,17 @@ def subject_candidates(
     if not repeating or not (timing or conditions):
         return Candidates(None, [])
     visits = _crossed(*(_codes(samples[name]) for name in timing or conditions))
-    occasions = _crossed(visits, *(codes[name] for name in conditions if name in codes))
+    arms = _crossed(0 * visits, *(codes[name] for name in conditions if name in codes and name not in timing))
 
     def verdict_on(name: str) -> Verdict:
         own, known = codes[name], codes[name] >= 0
         others = [each[known] for other, each in codes.items() if other != name and each.max() < own.max()]
-        found = _judge(
-            name.lower(), own[known], visits[known], occasions[known], others, bool(timing), name in covariates
-        )
+        found = _judge(name.lower(), own[known], visits[known], arms[known], others, bool(timing), name in covariates)
         if found == "repeated" and not conditions:
             return None
-        return "doubtful" if found and not known.all() else found
+        if known.all():
+            return found
+        return "doubtful" if found in ("followed", "repeated") else None
 
     names = [name for name in repeating if name not in (*timing, *conditions) and (codes[name] >= 0).mean() > _FILLED]
     verdicts = {name: verdict_on(name) for name in names if _could_be_ids(samples[name], name in covariates)}
@@ -73,7 +75,9 @@ def subject_candidates(
     ):
         if evident:
             return _only(_extremes(evident, codes, finest=True))
-    return Candidates(None, [name for name in verdicts if verdicts[name] == "doubtful"])
+    return Candidates(
+        None, *([name for name in verdicts if verdicts[name] == kind] for kind in ("doubtful", "possible"))
+    )
 
 
 def possible_units(
@@ -104,10 +108,10 @@ def possible_units(
 
 
 def _judge(
-    name: str, own: Indices, visits: Indices, occasions: Indices, others: list[Indices], timed: bool, modelled: bool
+    name: str, own: Indices, visits: Indices, arms: Indices, others: list[Indices], timed: bool, modelled: bool
 ) -> Verdict:
     """Whether the levels are followed from one occasion to another, or are measured repeatedly on one."""
-    n, levels, sizes = len(own), own.max() + 1, np.bincount(own)
+    n, levels, sizes, occasions = len(own), own.max() + 1, np.bincount(own), _crossed(visits, arms)
     if levels < (_MANY if _CONDITION.search(name) else _FEW) or not _is_shared(own):
         return None
     seen, seen_at_visits = (_crossed(own, each).max() + 1 for each in (occasions, visits))
@@ -116,21 +120,33 @@ def _judge(
         return "repeated" if replicated and not modelled and not _CONDITION.search(name) else None
     if seen_at_visits < 0.4 * levels * (visits.max() + 1) and not (levels >= _MANY and seen_at_visits > 0.95 * n):
         return None  # too sparse to be more than a coincidence, unless each has times of its own
+    if _repeats_by_chance(own, visits):
+        return None
+    # A subject stays in its arm or, in a crossover, has about as many samples as each other one.
+    regular = (timed and _crossed(own, arms).max() == own.max()) or (sizes == sizes.max()).mean() >= _REGULAR
     if _TECHNICAL.search(name):
-        return "followed" if timed and not modelled and n < 1.15 * seen_at_visits else None
+        return "followed" if regular and timed and not modelled and n < 1.15 * seen_at_visits else None
     if n < 1.15 * seen:
-        return "followed"
+        return "followed" if regular or modelled else "possible"
     if modelled:
         return None
     if any(_crossed(own, occasions, other).max() + 1 == n for other in others):  # such as by arm, or by lane
-        return "followed" if levels >= _SEVERAL else "doubtful"
-    return "doubtful" if levels >= _SEVERAL and n <= 3 * seen else None
+        return "followed" if regular and levels >= _SEVERAL else "possible"
+    return "possible" if levels >= _SEVERAL and n <= 3 * seen else None
+
+
+def _repeats_by_chance(own: Indices, visits: Indices) -> bool:
+    """Subjects are spread over as many visits as they can be. Equal ages fall on the same visit as often as any two."""
+    sizes, shares = np.bincount(own), np.bincount(visits) / len(visits)
+    by_chance = (1 - (1 - shares) ** sizes[:, None]).sum()
+    room = np.minimum(sizes, len(shares)).sum() - by_chance
+    return bool(room >= 2 and _crossed(own, visits).max() + 1 - by_chance < _REGULAR * room)
 
 
 def _could_be_ids(values: pd.Series, modelled: bool) -> bool:
-    """Numbers that count up or are large could be; ages and doses could not."""
+    """Numbers that count up or are large could be; ages, doses and dates could not."""
     if values.dtype.kind not in "fiu":
-        return values.dtype.kind not in "mMb"
+        return values.dtype.kind not in "mMb" and not re.match(r"\d+([-/.])\d\d?\1\d\d", str(values.iloc[0]))
     distinct = values.unique()
     counting = np.ptp(distinct) < 1.5 * len(distinct) and (distinct.min() <= 1 or not modelled)
     return bool((distinct % 1 == 0).all() and (counting or distinct.min() > 100))

@@ -121,12 +121,12 @@ def natural_order(labels: list[str]) -> list[str]:
 
 
 def _refuse_midnight(labels: list[str], hours: Floats, where: str) -> None:
-    """Times of day may run through midnight if they cluster around it, or are listed as if they did."""
+    """Times of day may run through midnight if they are listed so, or are out of order and cluster around it."""
     if len(labels) < 2 or hours.max() >= 24 or not all(_CLOCK.fullmatch(each) and "day" not in each for each in labels):
         return
     widest = np.diff(np.sort(hours)).max()
     falls_once = np.count_nonzero(np.diff(hours) < 0) == 1 and hours[-1] < hours[0]
-    if widest > 12 or (falls_once and widest >= 24 - np.ptp(hours)):
+    if (widest > 12 and (np.diff(hours) < 0).any()) or (falls_once and widest >= 24 - np.ptp(hours)):
         raise InputError(
             f"{where} has {examples(labels)}, which may run through midnight. "
             "Write the hours since the start as plain numbers, or give each time its date."
@@ -168,9 +168,8 @@ def _durations(labels: list[str], where: str, any_unit: bool = False) -> Times |
     words = {word for each in parts for _, word in each or ()}
     if None in parts or not words or (words - _UNIT_OF.keys() - {"m"} and not (any_unit and len(words) == 1)):
         return None
-    decimal_mark(
-        re.findall(_NUMBER, " ".join(labels)), where.replace("Column", "column", 1)
-    )  # refuses 1,440 min beside 60 min
+    # This refuses 1,440 min beside 60 min.
+    decimal_mark(re.findall(_NUMBER, " ".join(labels)), where.replace("Column", "column", 1))
     negative = _below_zero(prefixed, where)
     units = {word: _UNIT_OF.get(word) or _unit_of_m(words, labels, where) for word in words}
     hours = {word: _UNITS[unit][0] if unit else 1.0 for word, unit in units.items()}
@@ -236,7 +235,7 @@ def _dates(labels: list[str], where: str) -> pd.DatetimeIndex | None:
     if day_first == month_first and any(int(match[1]) != int(match[3]) for match in numeric):
         raise InputError(
             f"{where} has dates such as {examples(labels, 3)}, which are ambiguous: the day or the month may come "
-            "first. Write them year first, as in 2024-03-01, or use C(...) in the formula if they are only labels."
+            "first. Write them year first, as in 2024-03-01, or replace them with labels such as visit1."
         )
     dates = []
     for label in labels:
@@ -249,7 +248,7 @@ def _dates(labels: list[str], where: str) -> pd.DatetimeIndex | None:
     if _are_closer_year_first(labels, found):
         raise InputError(
             f"{where} has dates such as {examples(labels, 3)}, which are ambiguous: the year may come first or last. "
-            "Write it in full, as in 2024-03-01, or use C(...) in the formula if they are only labels."
+            "Write it in full, as in 2024-03-01, or replace them with labels such as visit1."
         )
     return found
 

@@ -57,18 +57,19 @@ class Question(NamedTuple):
 def ask(study: Study, formula: Formula, test: Test, reduced: str | None = None) -> Question:
     coder = Coder(study.samples, study.subject)
     hypothesis = None
+    possible: Sequence[str] = ()
     if not study.subject_given:
         # The default test passes over a subject in the formula, so a guess at the subject must not come first.
         unguessed = Coder(study.samples) if study.subject in coder.variables(formula.fixed) else coder
         hypothesis = _tentative(study, unguessed, formula, test, reduced)
-        subject = _infer_subject(study, coder, formula, hypothesis)
+        subject, possible = _infer_subject(study, coder, formula, hypothesis)
         if subject != study.subject or unguessed is not coder:
             study, coder, hypothesis = copy(study), Coder(study.samples, subject), None
             study.subject = subject
     hypothesis = hypothesis or build_hypothesis(study, coder, formula, test, reduced)
     question = Question(study, coder, hypothesis, repeated_subjects(coder))
     if not study.subject_given:
-        _ask_about_other_units(question, formula)
+        _ask_about_other_units(question, formula, possible)
     return question
 
 
@@ -87,28 +88,36 @@ def _tentative(study: Study, coder: Coder, formula: Formula, test: Test, reduced
         return None
 
 
-def _infer_subject(study: Study, coder: Coder, formula: Formula, hypothesis: Hypothesis | None) -> str | None:
-    """The formula tells more than the sample table alone: what it tests, or crosses with time, is no subject."""
+def _infer_subject(
+    study: Study, coder: Coder, formula: Formula, hypothesis: Hypothesis | None
+) -> tuple[str | None, Sequence[str]]:
+    """The formula tells more than the sample table alone: what it tests, or crosses with time, is no subject.
+
+    The columns that might be are returned too.
+    """
     conditions = _conditions(coder, formula, hypothesis)
-    evident, doubtful = subject_candidates(study.samples, study.time, conditions, coder.variables(formula.fixed))
-    if answered := [name for name in doubtful if name.lower() in _typed_groupings(formula)]:
-        return answered[0]
+    evident, doubtful, possible = subject_candidates(
+        study.samples, study.time, conditions, coder.variables(formula.fixed)
+    )
+    if answered := [name for name in (*doubtful, *possible) if name.lower() in _typed_groupings(formula)]:
+        return answered[0], ()
     if doubtful:
         raise InputError(
             f"Do samples that share a value of {' or '.join(map(repr, doubtful))} come from one subject? The p-values "
             f"depend on it. If so, say subject={doubtful[0]!r} (--subject), with no cell of it empty; if the samples "
             "are independent, say subject=False (--no-subject)."
         )
-    return evident
+    return evident, possible
 
 
-def _ask_about_other_units(question: Question, formula: Formula) -> None:
-    """Litters, cages and the like count once each, if the test compares them and their samples are alike."""
+def _ask_about_other_units(question: Question, formula: Formula, followed: Sequence[str]) -> None:
+    """Litters, cages and the like count once each if their samples are alike. So do the `followed` columns."""
     study, coder, hypothesis, subjects = question
     typed = [name for name in study.samples.columns if name.lower() in _typed_groupings(formula)]
     modelled = [*coder.variables(formula.fixed), *typed, *filter(None, [study.subject])]
     inner = subjects.codes if subjects else np.arange(len(study.samples))
     possible = possible_units(study.samples, study.time, _conditions(coder, formula, hypothesis), modelled)
+    possible |= {name: levels(study.samples[name])[0] for name in followed if name not in modelled}
     for name, codes in possible.items():
         allowed_for = any(is_nested(codes, levels(study.samples[other])[0]) for other in typed)
         if allowed_for or codes.max() >= inner.max() or not is_nested(inner, codes):
@@ -116,8 +125,8 @@ def _ask_about_other_units(question: Question, formula: Formula) -> None:
         if variance_ratio(question.noise_cells().values, hypothesis.basis, codes, inner) > _ALIKE:
             own = f"subject={study.subject!r}" if subjects else "subject=False (--no-subject)"
             raise InputError(
-                f"Samples that share a value of {name!r} are alike, and each tested condition has its own. Are those "
-                f"the units of replication? The p-values depend on it. If so, say subject={name!r} (--subject), or "
+                f"Samples that share a value of {name!r} are alike. Are those the subjects, or other units of "
+                f"replication? The p-values depend on it. If so, say subject={name!r} (--subject), or "
                 f"add (1 | {name}) to a mixed model's formula. If not, say {own}."
             )
 

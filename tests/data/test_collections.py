@@ -128,7 +128,7 @@ def test_the_studys_symbols_tell_a_first_gene_too(save):
 def test_a_word_that_describes_a_set_stays_its_description(name, word, save):
     found, sets = matched(save("sets.gmt", f"{name}\t{word}\tMDM2\tBAX\n"), ["CDKN1A", "MDM2", "BAX"])
     assert (found, sets.descriptions) == ({name: {"MDM2", "BAX"}}, {name: word})
-    assert bool(sets.log.notes) == (word in name)
+    assert not sets.log.notes
 
 
 def test_a_weighted_gene_is_no_description(save):
@@ -258,3 +258,26 @@ def test_an_id_map_tells_that_a_gmt_file_has_no_descriptions(tmp_path):
     id_map = pd.DataFrame({"id": ids, "symbol": ["Gapdhs", *symbols[1:]]})
     assert gs.read_gene_sets(path).may_lack_descriptions
     assert set(gs.match_ids(path, study, id_map=id_map)["hypoxia"]) == set(ids)
+
+
+def test_a_regulator_that_describes_its_targets_is_not_one_of_them(tmp_path):
+    (path := tmp_path / "targets.gmt").write_text("ESR1_targets\tESR1\tTFF1\tGREB1\nMYC1_targets\tMYC1\tESR1\tODC1\n")
+    assert gs.read_gene_sets(path)["ESR1_targets"] == ("TFF1", "GREB1")
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"Orientation": [*"+-+"] * 3},
+        {"target": ["yes", "no", "yes"] * 3},
+        {"gene_biotype": ["protein_coding"] * 9},
+    ],
+)
+def test_columns_that_describe_the_genes_change_nothing(extra):
+    sets = gs.read_gene_sets(pd.DataFrame({"term": NAMES, **extra, "ensembl_gene_id": GENES}))
+    assert (dict(sets), sets.negative) == (SETS, {})
+
+
+def test_a_space_that_does_not_break_is_a_space():
+    table = pd.DataFrame({"term": ["clock genes", "clock\xa0genes", "clock genes"], "gene": SETS["one"]})
+    assert dict(gs.read_gene_sets(table)) == {"clock genes": SETS["one"]}

@@ -106,7 +106,6 @@ def times(labels):
         (["24-01-15", "24-01-22", "24-02-05"], "year may come first"),
         (["24-Jan-15", "24-Jan-22", "24-Feb-05"], "year may come first"),
         (["20:00", "00:00", "04:00"], "midnight"),
-        (["00:00", "04:00", "20:00"], "midnight"),
         (["08:00", "16:00", "00:00"], "midnight"),
         (["0min", "60min", "1,440min"], "decimals or thousands"),
     ],
@@ -230,3 +229,9 @@ def test_an_id_with_its_symbol_appended_answers_to_both():
     assert study.labels.tolist() == GENES
     assert size(study, GENES[:10]) == size(study, gs.match_ids({"a": ENSEMBL[:10]}, study, strip_versions=True)["a"])
     assert gs.Study(LOGS.set_axis([f"{a}.3_6" for a in ENSEMBL]), SHEET).aliases.empty
+
+
+def test_a_gene_that_is_named_like_a_covariate_is_kept():
+    values = np.random.default_rng(0).normal(8, size=(5, 4))
+    table = pd.DataFrame(values, ["rin", "per", "tim", "cyc", "Pmi"], [*"abcd"])
+    assert len(gs.Study(table, pd.DataFrame({"time": range(4)}, [*"abcd"])).expression) == 5

@@ -126,3 +126,19 @@ def test_a_recorded_unit_gets_a_question_if_its_samples_are_alike(samples, unit)
         run(1)
     for settled in (run(0), run(1, subject="x"), run(1, "~ time + arm + (1 | x)")):
         assert (settled.table["status"] == "ok").all()
+
+
+@pytest.mark.parametrize(("people", "times"), [(80, 4), (90, 3), (80, 2), (24, 24)])
+def test_values_that_repeat_by_chance_are_no_subjects(people, times):
+    for rng in map(np.random.default_rng, range(10)):
+        samples = pd.DataFrame({"arm": np.arange(people) * 2 // people, "time": np.arange(people) % times})
+        samples = samples.assign(arm=samples["arm"].map("ab".__getitem__), x=rng.integers(20, 20 + people // 2, people))
+        assert analyse(samples).study.subject is None
+
+
+def test_a_plates_rows_and_dates_are_no_subjects():
+    samples, rng = layout(arm="ab", time=range(3), replicate=range(3)), np.random.default_rng(0)
+    assert analyse(samples.assign(x=[*"ABCDEFGH" * 3][:18])).study.subject is None
+    for _ in range(10):
+        dates = [f"2022-03-{day}" for day in rng.integers(10, 18, 24)]
+        assert analyse(TRIAL.rename(columns={"subject": "x"}).assign(y=dates)).study.subject == "x"

@@ -46,13 +46,18 @@ function render() {
   document.title = heading ? `${heading.textContent} · ${pageTitle}` : pageTitle;
 }
 
+const viewLinks = () => [...document.querySelectorAll("main a")];
+
 addEventListener("hashchange", () => {
   render();
-  if (document.activeElement !== byId("type")) document.querySelector("main").focus({ preventScroll: true });
+  const followed = viewLinks()[history.state?.link];
+  if (document.activeElement !== byId("type")) (followed ?? document.querySelector("main")).focus({ preventScroll: true });
   scrollTo(0, history.state?.scroll ?? 0);
 });
 history.scrollRestoration = "manual";
-addEventListener("click", () => history.replaceState({ scroll: scrollY }, ""), true);
+const keepPlace = (place) => isPrinting() || history.replaceState({ ...history.state, scroll: scrollY, ...place }, "");
+addEventListener("click", ({ target }) => keepPlace({ link: viewLinks().indexOf(target.closest("a")) }), true);
+addEventListener("scrollend", () => keepPlace());
 
 byId("search").oninput = ({ target }) => {
   if (route().view === "table") remember({ q: target.value });
@@ -73,8 +78,10 @@ addEventListener("resize", () => {
 
 function setPrinting(printing) {
   if (printing === isPrinting()) return;
+  keepPlace();
   document.body.classList.toggle("printing", printing);
   render();
+  if (!printing) scrollTo(0, history.state?.scroll ?? 0);
 }
 addEventListener("beforeprint", () => setPrinting(true));
 addEventListener("afterprint", () => setPrinting(false));

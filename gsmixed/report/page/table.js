@@ -34,7 +34,11 @@ function table({ id, noun, items, columns, limit = 50, excerpt = false, tsv }) {
       note && el("small", null, note),
     );
   });
-  const more = button("Show more", () => change({ [limitKey]: body.rows.length + Math.max(200, body.rows.length) }));
+  const more = button("Show more", () => {
+    const before = body.rows.length;
+    change({ [limitKey]: before + Math.max(200, before) });
+    body.rows[before].querySelector("a")?.focus({ preventScroll: true });
+  });
   let ordered = items;
 
   function show() {

@@ -22,6 +22,7 @@ from gsmixed.batch.parallel import in_parallel, whole_rounds
 from gsmixed.batch.profiles import SetProfiles
 
 _GRAM_FLOATS = 2**27
+_PRODUCT_FLOATS = 2**21  # a matrix product needs no help to stay in the cache
 _SPARSE_COST = 12  # of a sparse product's step, in those of a dense one
 _FEWEST_DRAWS, _PILOT_DRAWS = 128, 512
 _TIE = 2e-5  # relative: products are in single precision
@@ -76,7 +77,7 @@ def count_exceeding(
     widest = max(
         sets.pairs.shape[1], len(threshold), resampling.observed.size, 0 if sets.rows is None else len(sets.rows)
     )
-    blocks = ceil(resampling.number / max(chunk_length(widest / 2, runner.floats), _FEWEST_DRAWS))
+    blocks = ceil(resampling.number / max(chunk_length(widest / 2, max(runner.floats, _PRODUCT_FLOATS)), _FEWEST_DRAWS))
     block = ceil(resampling.number / whole_rounds(blocks))
 
     def run(start: int, end: int, pilot: bool = False) -> Array:

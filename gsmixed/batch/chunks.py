@@ -14,6 +14,10 @@ CPU_FLOATS, ACCELERATOR_FLOATS = 2**19, 2**26
 _SIZE_RATIO = 1.1  # of a chunk's largest set to its smallest
 _LIGHT = 2**12  # floats of padding that cost less than another chunk
 
+# glibc keeps freed memory up to twice the largest block that it has freed (mallopt(3)). After this one, which is never
+# touched, each chunk reuses the pages of the last instead of faulting in new ones.
+np.empty(4 * CPU_FLOATS)
+
 
 class Chunk(NamedTuple):
     sets: Indices

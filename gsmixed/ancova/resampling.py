@@ -80,12 +80,13 @@ def count_exceeding(
     blocks = ceil(resampling.number / max(chunk_length(widest / 2, max(runner.floats, _PRODUCT_FLOATS)), _FEWEST_DRAWS))
     block = ceil(resampling.number / whole_rounds(blocks))
 
-    def run(start: int, end: int, pilot: bool = False) -> Array:
-        return runner.run(_statistics, (resampling.columns(start, min(block, end - start), pilot),), sets)
+    def columns_from(start: int, end: int, pilot: bool = False) -> Floats:
+        return resampling.columns(start, min(block, end - start), pilot)
 
     # Sets differ in null distribution. Cube roots of χ²-like sums are near normal, so their z-scores compare.
     if max_t:
-        pilot = [run(start, _PILOT_DRAWS, pilot=True) for start in range(0, _PILOT_DRAWS, block)]
+        pilots = (columns_from(start, _PILOT_DRAWS, pilot=True) for start in range(0, _PILOT_DRAWS, block))
+        pilot = [runner.run(_statistics, (columns,), sets) for columns in pilots]
         roots = np.cbrt(np.nan_to_num(np.vstack(pilot).T, posinf=0), dtype=float)
         centre, spread = roots.mean(axis=1, keepdims=True), roots.std(axis=1, keepdims=True)
         spread[~(spread > 1e-4 * centre)] = np.inf
@@ -95,10 +96,10 @@ def count_exceeding(
             observed = np.minimum(observed, -max(heaviness, 1) * ndtri(least))
 
     def tally(start: int) -> Indices:
+        columns = columns_from(start, resampling.number)
         if not max_t:
-            columns = resampling.columns(start, min(block, resampling.number - start), False)
             return np.asarray(runner.run(_count_reached, (columns, np.array([len(columns)])), sets))
-        drawn = run(start, resampling.number).T
+        drawn = runner.run(_statistics, (columns,), sets).T
         own = np.count_nonzero(~(drawn < threshold), axis=1)
         return np.stack([own, count_max_t((np.cbrt(drawn) - centre) / spread, observed)])
 

@@ -64,8 +64,7 @@ def match_ids(
     """
     sets, rules, log = read_gene_sets(gene_sets), Rules(strip_versions, fold_case), Log()
     table = None if id_map is None else read_id_map(id_map, log)
-    if sets.may_lack_descriptions:
-        sets = settle_descriptions(sets, lambda others: _match(others, study, rules, table).found.keys())
+    sets = _with_first_genes(sets, study, rules, table)
     match = _match(sets, study, rules, table)
     hint = matching_hint(sets, study, len(match.found), rules, table)
     if table is not None and not table.holding(_own_ids(study, rules).keys(), rules.key)[1]:
@@ -82,13 +81,19 @@ def match_ids(
 
 def fit_to_study(sets: GeneSets, study: Measured) -> GeneSets:
     """Where the ids themselves match poorly, other ids that came with the study or the sets stand in."""
-    if sets.may_lack_descriptions:
-        sets = settle_descriptions(sets, lambda others: _match(others, study, Rules(), None).found.keys())
+    sets = _with_first_genes(sets, study, Rules(), None)
     if not sets.spellings and not study.aliases.shape[1] and not _has_groups(study):
         return sets
     match = _match(sets, study, Rules(), None)
     changes = any(rows != [gene] for gene, rows in match.found.items())
     return _respelled(sets, study, match, Rules()) if changes else sets
+
+
+def _with_first_genes(sets: GeneSets, study: Measured, rules: Rules, table: IdTable | None) -> GeneSets:
+    """Those that a GMT file's reader took for descriptions, if the study has them."""
+    if not sets.may_lack_descriptions:
+        return sets
+    return settle_descriptions(sets, lambda others: _match(others, study, rules, table).found.keys())
 
 
 def matching_hint(

@@ -12,7 +12,6 @@ from gsmixed.data.collection import GeneSets, Spelling, signed_sets
 from gsmixed.data.gene_columns import ID_NAME, id_columns
 from gsmixed.data.link_columns import (
     KEGG_PATHWAY,
-    gene_column,
     has_header,
     link_columns,
     lists_genes,
@@ -26,8 +25,6 @@ from gsmixed.data.log import Log, counted
 from gsmixed.data.set_matrix import matrix_links
 from gsmixed.data.signs import link_weights
 from gsmixed.data.tables import column_names, find_column, may_number_rows
-
-__all__ = ["Links", "collect", "gene_column", "sets_from_links", "without_header", "without_row_numbers"]
 
 _DESCRIPTION_NAMES = ("go term|go term name|(?:term|pathway|set) ?(?:name|description)",)
 

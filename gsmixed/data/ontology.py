@@ -11,7 +11,8 @@ from gsmixed.data.cells import as_names, split_ids
 from gsmixed.data.documents import read_document
 from gsmixed.data.gene_sets import GeneSets, GeneSetSource, read_gene_sets
 from gsmixed.data.identifiers import Measured, fit_to_study
-from gsmixed.data.links import Links, collect, gene_column, without_header, without_row_numbers
+from gsmixed.data.link_columns import gene_column, without_header
+from gsmixed.data.links import Links, collect, without_row_numbers
 from gsmixed.data.log import Log, counted
 from gsmixed.data.tables import as_table, find_column, parse_table
 from gsmixed.errors import InputError, examples

@@ -95,13 +95,13 @@ def possible_units(
     occasions = _crossed(cells, *(_codes(samples[name]) for name in (*conditions, time) if name))
     found = {}
     for name, own in shared.items():
-        units, plain = _crossed(own, cells), name.lower()
+        units, seen, plain = _crossed(own, cells), _crossed(own, occasions).max() + 1, name.lower()
         several = np.bincount(cells[np.unique(units, return_index=True)[1]]).min() > 1
-        only_labels_occasions = _is_shared(occasions) and _crossed(own, occasions).max() == occasions.max()
+        only_labels_occasions = _is_shared(occasions) and seen == occasions.max() + 1
         if not several or only_labels_occasions:
             continue
         # Numbers that start again in each condition are units only if each is seen once on each occasion.
-        counted = _crossed(own, occasions).max() + 1 == len(own) > units.max() + 1 and not _TECHNICAL.search(plain)
+        counted = seen == len(own) > units.max() + 1 and not _TECHNICAL.search(plain)
         if (units.max() == own.max() or counted) and (own.max() + 1 >= _SEVERAL or not _CONDITION.search(plain)):
             found[name] = units
     return found

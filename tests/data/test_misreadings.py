@@ -101,21 +101,6 @@ def times(labels):
 
 
 @pytest.mark.parametrize(
-    ("labels", "message"),
-    [
-        (["24-01-15", "24-01-22", "24-02-05"], "year may come first"),
-        (["24-Jan-15", "24-Jan-22", "24-Feb-05"], "year may come first"),
-        (["20:00", "00:00", "04:00"], "midnight"),
-        (["08:00", "16:00", "00:00"], "midnight"),
-        (["0min", "60min", "1,440min"], "decimals or thousands"),
-    ],
-)
-def test_times_with_two_readings_are_asked_about(labels, message):
-    with pytest.raises(gs.InputError, match=message):
-        times(labels)
-
-
-@pytest.mark.parametrize(
     ("labels", "numbers"),
     [
         (["T-30min", "T0", "T30min"], [-30, 0, 30]),

@@ -45,6 +45,11 @@ def test_time_reads_alike_from_text_categories_and_files(labels, numbers, unit, 
         (["Day0", "Day-1", "Day-3"], "minus sign"),
         (["30m", "1d", "2d"], "minutes or months"),
         (["2021-02-28", "2021-02-30", "2021-03-01"], "does not exist"),
+        (["24-01-15", "24-01-22", "24-02-05"], "year may come first"),
+        (["24-Jan-15", "24-Jan-22", "24-Feb-05"], "year may come first"),
+        (["20:00", "00:00", "04:00"], "midnight"),
+        (["08:00", "16:00", "00:00"], "midnight"),
+        (["0min", "60min", "1,440min"], "decimals or thousands"),
     ],
 )
 def test_ambiguous_times_are_refused(labels, message):
